@@ -1,0 +1,30 @@
+# sprat_library(NAME [USES public libraries...] [PRIVATE private libraries...] [HOT sources...])
+#
+# Makes the library sprat_NAME from every .cpp file in and below the current folder. HOT sources hold inner loops:
+# they are optimized in every kind of build, and stay out of unity builds.
+function(sprat_library name)
+  cmake_parse_arguments(arg "" "" "USES;PRIVATE;HOT" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(sprat_${name} STATIC ${sources})
+  target_include_directories(sprat_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
+  target_link_libraries(sprat_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
+  if(SPRAT_SANITIZE)
+    set(optimize -O1)
+  else()
+    set(optimize -O2)
+  endif()
+  set_source_files_properties(${arg_HOT} PROPERTIES COMPILE_OPTIONS ${optimize} SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
+
+# sprat_test(NAME libraries...)
+#
+# Makes the GoogleTest program test_NAME from every .cpp file in and below the current folder.
+function(sprat_test name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(test_${name} ${sources})
+  target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(test_${name} PRIVATE ${ARGN} GTest::gtest_main)
+  # Test bodies are long to optimize and short to run.
+  target_compile_options(test_${name} PRIVATE -O0)
+  add_test(NAME ${name} COMMAND test_${name} --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endfunction()

@@ -1,0 +1,1 @@
+sprat_library(compose USES sprat_ops)

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+
+#include "ir/graph.h"
+
+namespace sprat {
+
+// Pixels of 0..255 become (pixel - mean) / deviation, with one number or one for each channel.
+struct ImageOptions {
+  std::vector<float> mean = {0};
+  std::vector<float> deviation = {1};
+  bool bgr = false;
+};
+
+// Samples for a graph's public inputs, read on demand.
+class Samples {
+ public:
+  Samples() = default;
+  Samples(const Samples&) = delete;
+  Samples& operator=(const Samples&) = delete;
+  virtual ~Samples() = default;
+
+  virtual size_t size() const = 0;
+  // One tensor for each input, of that input's type. Safe to call from several threads.
+  virtual std::vector<Tensor> at(size_t index) const = 0;
+  virtual std::optional<int64_t> label(size_t index) const = 0;
+  // The file's stem for a sample from a folder, else its number.
+  virtual std::string name(size_t index) const = 0;
+};
+
+// Opens a .npy or .npz file, or a folder of .npy, image or .wav files.
+std::unique_ptr<Samples> open_samples(const std::string& path, const Graph& graph, const ImageOptions& images = {});
+
+}  // namespace sprat

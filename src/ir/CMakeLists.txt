@@ -1,0 +1,1 @@
+sprat_library(ir USES sprat_support HOT tensor.cpp)

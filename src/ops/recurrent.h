@@ -1,0 +1,58 @@
+#pragma once
+
+#include "ir/attributes.h"
+
+// One layer in one direction, over x [batch, steps, I], with H units. State is passed in and out, so a stateless
+// source starts from a constant. With `reverse`, steps run last to first, and y stays in the order of x.
+// Each has a decomposition, which unrolls it.
+
+namespace sprat {
+
+// Gives (y [batch, steps, H], last hidden [batch, H], last cell [batch, H]).
+// Each gate has weights of its own, since integer forms give each its own scale.
+struct Lstm {
+  enum Gate : uint8_t { kInputGate, kForgetGate, kCellGate, kOutputGate, kGates };
+  enum Input : uint8_t {
+    kX,
+    kHidden,
+    kCell,
+    kInputWeights,                               // + gate: [H, I]
+    kRecurrentWeights = kInputWeights + kGates,  // + gate: [H, H]
+    kBias = kRecurrentWeights + kGates,          // + gate: [H]
+    kInputs = kBias + kGates,
+  };
+
+  bool reverse = false;
+  // If above 0, the cell is clamped to this size.
+  float cell_clip = 0;
+  SPRAT_OPERATOR(reverse, cell_clip)
+};
+
+// Gives (y [batch, steps, H], last hidden [batch, H]). With update gate z, reset gate r and candidate n:
+//   n = tanh(Wn x + bn + r * (Rn h + cn))   or, without reset_after_matmul,   tanh(Wn x + bn + Rn (r * h) + cn)
+//   h = (1 - z) * n + z * h
+struct Gru {
+  enum Input : uint8_t {
+    kX,
+    kHidden,
+    kInputWeights,      // W [3H, I], in the order z, r, n
+    kRecurrentWeights,  // R [3H, H]
+    kInputBias,         // b [3H]
+    kRecurrentBias,     // c [3H]
+    kInputs,
+  };
+
+  bool reverse = false;
+  bool reset_after_matmul = true;
+  SPRAT_OPERATOR(reverse, reset_after_matmul)
+};
+
+// One step of TFLite's SVDF, with F filters that remember M steps. Takes (x [batch, I], feature weights [F, I],
+// time weights [F, M], optional bias [F / rank], memory [batch, F * M]), and gives (y [batch, F / rank], new memory).
+struct Svdf {
+  int64_t rank = 1;
+  Activation activation;
+  SPRAT_OPERATOR(rank, activation)
+};
+
+}  // namespace sprat

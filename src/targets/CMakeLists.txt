@@ -1,0 +1,1 @@
+sprat_library(targets USES sprat_ops)
