@@ -1,0 +1,54 @@
+#pragma once
+
+#include "passes/pass.h"
+
+namespace sprat {
+
+class Trace;
+
+// Every pass, in the order in which they run.
+const std::vector<const Pass*>& all_passes();
+
+// Runs the passes for one job. Rewrites are counted, and trace files numbered, across all its calls.
+class Optimizer {
+ public:
+  // Throws Usage for a name that is no pass or group. The target and notes must outlive it.
+  Optimizer(PassOptions options, const Target& target, Notes& notes);
+  // With other passes than all_passes(), in any order.
+  Optimizer(PassOptions options, const Target& target, Notes& notes, const std::vector<const Pass*>& passes);
+  ~Optimizer();
+
+  // Simplifies, fuses, legalizes and chooses the layout, until another run would change nothing. Answers stay the
+  // same, and so does the interface.
+  void optimize(Model& model);
+
+  // Changes the interface as PassOptions::io_layout asks; call it once, before optimize(). Returns what it did to the
+  // first graph, so that the result can still be compared with the source.
+  struct PortOrders {
+    // For each port, the order that transposes the source's tensor into the new one. Empty if it is unchanged.
+    std::vector<Ints> inputs;
+    std::vector<Ints> outputs;
+  };
+  PortOrders change_io_layout(Model& model);
+
+  // Runs a step that is not a pass, such as quantization, and traces it as if it were.
+  void stage(std::string_view name, Model& model, const std::function<void()>& step);
+
+  int64_t rewrites() const { return count_.done; }
+
+ private:
+  void settle(Group group, Model& model);
+  void run_together(const std::vector<const Pass*>& passes, Model& model);
+  bool is_legal(const Model& model) const;
+
+  PassOptions options_;
+  PassContext context_;
+  std::vector<const Pass*> passes_;
+  RewriteCount count_;
+  std::unique_ptr<Trace> trace_;
+  // For each pass, the count when it last found nothing more to do.
+  std::vector<int64_t> settled_at_;
+  bool keeps_legal_ = false;
+};
+
+}  // namespace sprat
