@@ -32,4 +32,7 @@ class Samples {
 // Opens a .npy or .npz file, or a folder of .npy, image or .wav files.
 std::unique_ptr<Samples> open_samples(const std::string& path, const Graph& graph, const ImageOptions& images = {});
 
+// Samples that are already in memory, without labels.
+std::unique_ptr<Samples> samples_of(std::vector<std::vector<Tensor>> samples);
+
 }  // namespace sprat
