@@ -18,6 +18,8 @@ struct ReadOptions {
   bool open_batch_is_one = false;
   // Where a model's external files are.
   std::string folder = ".";
+  // If set, receives every declared input, so that the caller can refuse names that matched none.
+  std::vector<Port>* seen_inputs = nullptr;
 };
 
 struct DeclaredInput {
@@ -33,7 +35,6 @@ struct BoundInputs {
 };
 
 // Adds a top-level graph's inputs as the options change them. Throws Usage if a shape or value does not fit its input.
-// Names that match no input are left for the caller, since they may belong to another signature.
 BoundInputs declare_inputs(Graph& graph, const std::vector<DeclaredInput>& inputs, const ReadOptions& options,
                            Notes& notes);
 

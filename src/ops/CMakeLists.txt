@@ -1,0 +1,1 @@
+sprat_library(ops USES sprat_ir)
