@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/builder.h"
+#include "ops/spatial.h"
 
 // Every way that PyTorch and ONNX resize, on any axes. The result is a Resize node where that samples the same
 // places, and otherwise gathers and weights from tables, which need fixed sizes.
@@ -45,7 +46,15 @@ struct Resampling {
   bool exclude_outside = false;
   // The result at places outside the input, for Coordinates::Region.
   double outside_value = 0;
+  // Places are worked out in float, where ties fall differently if one divides by the scale, as ONNX Runtime does,
+  // or multiplies by its inverse, as PyTorch does.
+  bool divides_by_scale = false;
 };
+
+// Whether resampling an axis of that size reads the same places as a Resize node with that grid.
+bool samples_like_resize(const Dim& input, const ResampledAxis& axis, const Resampling& how, ResizeGrid grid);
+// The indices that a nearest-neighbour Resize node reads along one axis.
+Ints nearest_resize_indices(int64_t input, int64_t output, ResizeGrid grid);
 
 Value* resample(Builder& b, Value* x, std::vector<ResampledAxis> axes, const Resampling& how);
 

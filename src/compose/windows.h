@@ -23,7 +23,7 @@ struct Sliding {
 Value* convolution(Builder& b, Value* x, Value* weights, Value* bias, const Sliding& sliding, int64_t groups);
 
 // Weights are [I, O / groups, kernel...]. The pads crop the output, and `output_padding`, which may be empty, extends
-// its end. With auto_pad, each size becomes the input's times the stride.
+// its end. With auto_pad, each size is cropped to the input's times the stride.
 Value* transposed_convolution(Builder& b, Value* x, Value* weights, Value* bias, const Sliding& sliding, int64_t groups,
                               const Ints& output_padding = {});
 
