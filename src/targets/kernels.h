@@ -1,0 +1,28 @@
+#pragma once
+
+#include "targets/target.h"
+
+// Which kernels the runtimes behind the TFLite and Circle targets have.
+
+namespace sprat {
+
+// The kinds of number that a kernel may compute on. Q8, QU8 and Q16 are quantized; I8, U8 and I16 are plain.
+enum class Number : uint8_t { F32, Q8, QU8, Q16, I32, I64, Bool, I8, U8, I16, Other };
+
+Number number_of(const Type& type);
+
+// Whether the target's runtime has a kernel for a builtin operator, such as "CONV_2D". For a GPU or an NPU that is the
+// accelerator itself, not the CPU that it falls back to.
+bool has_builtin(const Target& target, std::string_view builtin, Number number);
+
+// The same for an operator of Sprat's, by Attributes::name, whose data is of that kind. It is always true for ONNX and
+// C, where only the operator's own ScaleRule decides.
+bool has_kernel(const Target& target, std::string_view operator_name, Number number);
+
+// The target that runs what an accelerator does not: litert for litert-gpu, tflm for ethos-u; else the target itself.
+const Target& fallback_of(const Target& target);
+
+// Whether a model for the target may hold this operator on such data, on the accelerator or beside it.
+bool can_run(const Target& target, std::string_view operator_name, Number number);
+
+}  // namespace sprat
