@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "ir/builder.h"
+#include "support/error.h"
 
 namespace sprat {
 
@@ -13,6 +14,11 @@ struct RewriteCount {
   int64_t limit = INT64_MAX;
 
   bool is_spent() const { return done >= limit; }
+};
+
+// Thrown when rewrites keep rewriting each other's results.
+struct EndlessRewrites : Error {
+  explicit EndlessRewrites(const Node& node);
 };
 
 // A Builder that also edits. It keeps names, origins and result types, erases what an edit left dead, and brings the
@@ -52,14 +58,21 @@ class Rewriter : public Builder {
   Values create(Attributes attributes, Values inputs, std::vector<Type> results, Bodies bodies) override;
 
  private:
+  bool sweep(const Rule& rule);
+  void count_generation(const Node& node);
   void begin_edit();
+  void erase_leftovers();
   void revisit(Node* node);
-  void revisit_around(const Value& value);
+  void revisit_users(const Value& value);
+  void lost_use(const Value* value);
 
   RewriteCount* count_;
   NodeTest admits_;
   std::deque<Node*> worklist_;
+  // These two go by node id. A generation says how many rewrites in a row led to the node.
   std::vector<bool> is_waiting_;
+  std::vector<size_t> generations_;
+  size_t last_generation_ = 0;
   // Of the rewrite under way.
   std::vector<Node*> built_;
   std::vector<Node*> maybe_dead_;

@@ -18,15 +18,13 @@
 // Calls and constants may stand wherever a value does, and `_` is an absent input. Listed elements are stored values,
 // and a single one fills the tensor. Fields that have their default are left out. `relu` and `relu6` are clamps.
 // Bodies follow their node as `graph(...) {...}`. Among the inputs, `state %h = f32[4] {0}` declares a state, whose
-// next value is returned after the outputs.
+// next value is returned after the outputs. `return %a as "scores"` names an output.
 
 namespace sprat {
 
 struct PrintOptions {
   // Larger constants appear as a hash, `f32[8,64] #9f3a...`, which does not parse back.
   int64_t most_elements = 16;
-  // Numbers the values in place of naming them, so that graphs of the same structure print alike.
-  bool anonymous = false;
 };
 
 std::string to_text(const Graph& graph, const PrintOptions& options = {});
