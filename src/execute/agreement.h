@@ -25,4 +25,11 @@ struct Agreement {
 // Runs both on the samples, which suit `reference`. The candidate's inputs and outputs may differ in quantization.
 Agreement compare_graphs(const Graph& reference, const Graph& candidate, std::span<const Sample> samples);
 
+// The same for a candidate that is meant to differ, as a quantized one is. It spends no time on explaining the
+// difference, and signal_to_noise_db is the mean over the outputs.
+Agreement measure_difference(const Graph& reference, const Graph& candidate, std::span<const Sample> samples);
+
+// The sample's real values, stored as the graph's inputs are.
+Sample stored_for(const Graph& graph, Sample sample);
+
 }  // namespace sprat
