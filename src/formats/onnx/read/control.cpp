@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/onnx/read/loops.h"
+#include "formats/onnx/loops.h"
 #include "formats/onnx/read/node_order.h"
 #include "formats/onnx/read/operators.h"
 #include "ir/axes.h"

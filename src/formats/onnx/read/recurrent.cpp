@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compose/recurrent_layers.h"
-#include "formats/onnx/read/loops.h"
+#include "formats/onnx/loops.h"
 #include "formats/onnx/read/operators.h"
 #include "ops/build.h"
 #include "ops/folding.h"

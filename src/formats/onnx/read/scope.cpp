@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "formats/onnx/loops.h"
 #include "formats/onnx/read/node_order.h"
 #include "formats/onnx/read/operators.h"
-#include "ops/dynamic.h"
 
 namespace sprat::onnx {
 namespace {
@@ -31,12 +31,6 @@ Origin origin_of(const NodeProto& node) {
 }
 
 }  // namespace
-
-Value* copy_if_known(Builder& builder, const Value& value) {
-  if (value.constant() != nullptr) return builder.constant(*value.constant(), value.name());
-  const Node* sizes = value.producer_if<DimValues>();
-  return sizes != nullptr ? builder.add(sizes->attributes(), {}) : nullptr;
-}
 
 Scope::Scope(Reading& reading, Builder& builder)
     : reading_(reading), builder_(builder), opset_(standard_opset(reading.model.opsets, 0)) {}

@@ -65,7 +65,4 @@ class Scope {
   std::vector<std::string> omitted_;
 };
 
-// The same value in another graph, if it is a constant or holds known sizes; else null.
-Value* copy_if_known(Builder& builder, const Value& value);
-
 }  // namespace sprat::onnx

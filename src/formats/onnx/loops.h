@@ -27,6 +27,8 @@ using LoopBody = std::function<LoopStep(Builder&, Value* iteration, const Values
 // Adds a While. Gives the last carried values, then each scanned value stacked along a new first axis.
 Values add_loop(Builder& b, const LoopInputs& inputs, const LoopBody& body);
 
+// The same value in another graph, if it is a constant or holds known sizes; else null.
+Value* copy_if_known(Builder& builder, const Value& value);
 // A subgraph's own twin of an outer value: a copy if it is known, else a new input.
 Value* capture(Builder& inner, const Value& outer);
 // The outer values for which capture() adds an input.

@@ -1,11 +1,11 @@
-#include "formats/onnx/read/loops.h"
+#include "formats/onnx/loops.h"
 
-#include "formats/onnx/read/scope.h"
 #include "ops/build.h"
 #include "ops/control.h"
 #include "ops/dynamic.h"
 #include "ops/folding.h"
 #include "ops/indexing.h"
+#include "support/error.h"
 
 namespace sprat::onnx {
 namespace {
@@ -160,6 +160,12 @@ class LoopAssembly {
 };
 
 }  // namespace
+
+Value* copy_if_known(Builder& builder, const Value& value) {
+  if (value.constant() != nullptr) return builder.constant(*value.constant(), value.name());
+  const Node* sizes = value.producer_if<DimValues>();
+  return sizes != nullptr ? builder.add(sizes->attributes(), {}) : nullptr;
+}
 
 Value* capture(Builder& inner, const Value& outer) {
   Value* copy = copy_if_known(inner, outer);
