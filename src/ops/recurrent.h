@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/attributes.h"
+#include "ops/linear.h"
 
 // One layer in one direction, over x [batch, steps, I], with H units. State is passed in and out, so a stateless
 // source starts from a constant. With `reverse`, steps run last to first, and y stays in the order of x.
@@ -25,7 +25,9 @@ struct Lstm {
   bool reverse = false;
   // If above 0, the cell is clamped to this size.
   float cell_clip = 0;
-  SPRAT_OPERATOR(reverse, cell_clip)
+  // As for a fully connected layer, on x and on the hidden state.
+  DynamicRange dynamic_range = DynamicRange::Off;
+  SPRAT_OPERATOR(reverse, cell_clip, dynamic_range)
 };
 
 // Gives (y [batch, steps, H], last hidden [batch, H]). With update gate z, reset gate r and candidate n:
@@ -52,7 +54,9 @@ struct Gru {
 struct Svdf {
   int64_t rank = 1;
   Activation activation;
-  SPRAT_OPERATOR(rank, activation)
+  // As for a fully connected layer, on x.
+  DynamicRange dynamic_range = DynamicRange::Off;
+  SPRAT_OPERATOR(rank, activation, dynamic_range)
 };
 
 }  // namespace sprat

@@ -6,6 +6,10 @@
 
 namespace sprat {
 
+inline bool uses_builtins(const Target& target) {
+  return target.format == Format::Tflite || target.format == Format::Circle;
+}
+
 // The kinds of number that a kernel may compute on. Q8, QU8 and Q16 are quantized; I8, U8 and I16 are plain.
 enum class Number : uint8_t { F32, Q8, QU8, Q16, I32, I64, Bool, I8, U8, I16, Other };
 
@@ -19,7 +23,8 @@ bool has_builtin(const Target& target, std::string_view builtin, Number number);
 // C, where only the operator's own ScaleRule decides.
 bool has_kernel(const Target& target, std::string_view operator_name, Number number);
 
-// The target that runs what an accelerator does not: litert for litert-gpu, tflm for ethos-u; else the target itself.
+// The target that runs what an accelerator does not: litert for litert-gpu, tflm for ethos-u; else the target
+// itself. Circle files may hold all that LiteRT runs, which is more than onert does.
 const Target& fallback_of(const Target& target);
 
 // Whether a model for the target may hold this operator on such data, on the accelerator or beside it.

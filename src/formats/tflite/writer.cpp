@@ -1,0 +1,54 @@
+#include "formats/tflite/writer.h"
+
+#include <algorithm>
+
+#include "formats/tflite/conventions.h"
+#include "formats/tflite/file/attachments.h"
+#include "formats/tflite/review.h"
+#include "formats/tflite/write/lower.h"
+#include "support/error.h"
+#include "support/file.h"
+#include "support/text.h"
+
+namespace sprat::tflite {
+namespace {
+
+// The first few findings of one kind, a line each.
+std::string listed(const std::vector<Finding>& findings, bool failing, std::string_view verdict) {
+  constexpr int64_t kMostLines = 12;
+  std::string lines;
+  int64_t count = 0;
+  for (const Finding& finding : findings) {
+    if (finding.fails != failing || ++count > kMostLines) continue;
+    lines += fmt::format("\n  {} '{}': {}", finding.builtin, finding.node, finding.reason);
+  }
+  if (count > kMostLines)
+    lines += fmt::format("\n  and {} more, which `sprat verify --target` lists", count - kMostLines);
+  return count == 0 ? "" : fmt::format("{} {}{}", counted(count, "operator"), verdict, lines);
+}
+
+void tell(const Review& review, const Target& target, Notes& notes) {
+  const std::string_view runtime = target.format == Format::Circle ? "onert" : target.name;
+  const std::string failing = listed(review.findings, true, fmt::format("would fail on {}:", runtime));
+  if (!failing.empty()) notes.warn(failing);
+  const std::string others =
+      listed(review.findings, false, fmt::format("would be left to other kernels by {}:", runtime));
+  if (!others.empty()) notes.note(others);
+  if (!review.resolver.empty())
+    notes.note("the operator resolver for TFLite Micro:\n  " + join(review.resolver, "\n  "));
+}
+
+}  // namespace
+
+std::vector<Bytes> write(const Model& model, const Target& target, Notes& notes) {
+  const File file = lower(model, target, notes);
+  tell(review(file, target), target, notes);
+  OutputFile output{.pieces = serialize(file)};
+  const auto archive = std::ranges::find(model.metadata, kAttachmentsEntry, &Metadata::name);
+  if (archive != model.metadata.end() && model.source == target.format) {
+    output.pieces.push_back(attach_archive(archive->content, output.size()));
+  }
+  return std::move(output.pieces);
+}
+
+}  // namespace sprat::tflite

@@ -1,0 +1,24 @@
+#include "targets/fused_state.h"
+
+#include "support/error.h"
+
+namespace sprat {
+
+Tensor cleared_variable(const Type& type) {
+  constexpr int64_t kMostStateBytes = int64_t{1} << 28;
+  if (type.byte_size() > kMostStateBytes) unsupported("a variable is larger than 256 MiB");
+  return type.element == ElementType::I8 ? Tensor::filled(type, 0) : Tensor::zeros(type);
+}
+
+bool is_private_state(const Value& before, const Value& after) {
+  if (!before.is_graph_input() || before.uses().size() != 1 || after.uses().size() != 1) return false;
+  const Graph& graph = after.producer()->graph();
+  for (size_t i = 0; i < graph.states().size(); ++i) {
+    if (graph.inputs()[graph.input_ports().size() + i] != &before) continue;
+    return graph.outputs()[graph.output_ports().size() + i] == &after &&
+           graph.states()[i].initial == cleared_variable(before.type());
+  }
+  return false;
+}
+
+}  // namespace sprat
