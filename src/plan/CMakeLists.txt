@@ -1,0 +1,1 @@
+sprat_library(plan USES sprat_support HOT placement.cpp stage.cpp)

@@ -1,0 +1,1 @@
+sprat_test(plan sprat_plan)
