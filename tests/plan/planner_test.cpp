@@ -171,12 +171,13 @@ Network random_network(uint32_t seed) {
     const int64_t bytes = network.workload.buffers[a].bytes;
     const int64_t offset = below(2) * below(bytes);
     const int64_t extent = 1 + below(5);
-    values.push_back(kind < 6   ? network.window(a, {1 + below(5) / 3, extent, below(extent)}, 1 + below(4 << below(4)), below(20))
-                     : kind < 8 ? network.sum(a, b)
-                     : kind < 9 ? network.concat(a, b)
-                     : kind < 10 ? network.slice(a, offset, below(2) == 0 ? bytes - offset : 1 + below(bytes - offset))
-                     : kind < 11 ? network.pool(a)
-                                 : network.opaque(a, 1 + below(12), 1 + below(12)));
+    values.push_back(
+        kind < 6    ? network.window(a, {1 + below(5) / 3, extent, below(extent)}, 1 + below(4 << below(4)), below(20))
+        : kind < 8  ? network.sum(a, b)
+        : kind < 9  ? network.concat(a, b)
+        : kind < 10 ? network.slice(a, offset, below(2) == 0 ? bytes - offset : 1 + below(bytes - offset))
+        : kind < 11 ? network.pool(a)
+                    : network.opaque(a, 1 + below(12), 1 + below(12)));
   }
   network.workload.outputs = {values.back(), values[below(std::ssize(values))]};
   return network;

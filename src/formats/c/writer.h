@@ -44,6 +44,8 @@ struct CLayer {
   std::string kernel;
   std::string shape;
   int64_t macs = 0;
+  // The static C function that runs it.
+  std::string function;
 };
 
 struct CModel {

@@ -1,0 +1,60 @@
+/* What the tuned kernels ask of a compiler. Each request is a no-op where it cannot be made. */
+#pragma once
+
+#include <stdint.h>
+#include <string.h>
+
+/* Copies a function into each layer that calls it, where the shapes are constants. */
+#if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(SPRAT_SHARE_CODE)
+#define SPRAT_SPECIALIZE inline __attribute__((always_inline))
+#else
+#define SPRAT_SPECIALIZE inline
+#endif
+
+#if defined(__GNUC__) && defined(__OPTIMIZE__)
+#define SPRAT_INLINE inline __attribute__((always_inline))
+#else
+#define SPRAT_INLINE inline
+#endif
+
+#if defined(__GNUC__)
+#define SPRAT_NOINLINE __attribute__((noinline))
+#else
+#define SPRAT_NOINLINE
+#endif
+
+/* Unrolls a loop over a register tile, so that its array of sums becomes registers. */
+#if defined(__clang__)
+#define SPRAT_UNROLL _Pragma("clang loop unroll_count(4)")
+#elif defined(__GNUC__) && __GNUC__ >= 8
+#define SPRAT_UNROLL _Pragma("GCC unroll 4")
+#else
+#define SPRAT_UNROLL
+#endif
+
+/* Pins a value to a register here and now. Left alone, GCC reorders a tile's loads and sums until they spill. */
+#if defined(__GNUC__) && (defined(__riscv) || defined(__thumb__))
+#define SPRAT_PIN(value) __asm__ volatile("" : "+r"(value))
+#else
+#define SPRAT_PIN(value) (void)0
+#endif
+
+/* Assembly kernels are naked functions: they get every register, and the same code at every optimization level.
+ * Their shapes are assembler symbols, so `.if` and `.rept` specialize them. */
+#define SPRAT_NAKED __attribute__((naked, noinline))
+#define SPRAT_IN_REGISTER __attribute__((unused))
+#define SPRAT_ASM_SET(symbol, value) ".set .L" symbol ", " #value "\n"
+
+/* The symbols that every int8 kernel has: its channels, and the zero point and limits of its output. */
+#define SPRAT_ASM_OUTPUT(channels, zero, low, high) \
+  SPRAT_ASM_SET("channels", channels) SPRAT_ASM_SET("zero", zero) SPRAT_ASM_SET("low", low) SPRAT_ASM_SET("high", high)
+
+/* to = from + value, for any value below 2^20. Leaves the flags alone. */
+#define SPRAT_ASM_ADD(to, from, value) \
+  "addw " to ", " from ", #((" value   \
+  ") & 4095)\n"                        \
+  ".if (" value                        \
+  ") >> 12\n"                          \
+  "add " to ", " to ", #((" value      \
+  ") & 0xff000)\n"                     \
+  ".endif\n"

@@ -1,0 +1,32 @@
+#include "formats/c/code_size.h"
+
+#include <algorithm>
+#include <cctype>
+#include <set>
+
+namespace sprat::c {
+
+std::vector<std::string_view> words_of(std::string_view text) {
+  const auto is_letter = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+  std::vector<std::string_view> words;
+  for (size_t at = 0; at < text.size();) {
+    size_t end = at + 1;
+    if (text.substr(at).starts_with("/*")) {
+      end = std::min(text.find("*/", at + 2), text.size()) + 2;
+    } else if (text.substr(at).starts_with("//")) {
+      end = std::min(text.find('\n', at), text.size());
+    } else if (is_letter(text[at])) {
+      while (end < text.size() && is_letter(text[end])) ++end;
+      words.push_back(text.substr(at, end - at));
+    }
+    at = end;
+  }
+  return words;
+}
+
+int64_t compiled_size(std::string_view text, const Core& core) {
+  const std::vector<std::string_view> words = words_of(text);
+  return static_cast<int64_t>(3 * static_cast<double>(words.size()) * core.code_density);
+}
+
+}  // namespace sprat::c

@@ -1,0 +1,19 @@
+#include "formats/c/core.h"
+
+#include "support/error.h"
+
+namespace sprat::c {
+
+const Core& find_core(std::string_view target) {
+  static constexpr Core kCores[] = {
+      {"portable", InstructionSet::Scalar, true, 1.6, 768},   {"cortex-m0", InstructionSet::Armv6m, false, 1.2, 512},
+      {"cortex-m4", InstructionSet::Armv7em, true, 1.0, 448}, {"cortex-m55", InstructionSet::Helium, true, 1.0, 512},
+      {"rv32", InstructionSet::Scalar, false, 1.25, 512},
+  };
+  for (const Core& core : kCores) {
+    if (core.name == target) return core;
+  }
+  usage_error("'{}' is not a target for C", target);
+}
+
+}  // namespace sprat::c

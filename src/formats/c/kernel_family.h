@@ -1,0 +1,72 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "formats/c/source.h"
+#include "ops/fixed_point.h"
+
+// Choosing a kernel and packing its weights, apart from the loops that call it.
+
+namespace sprat::c {
+
+// The constants of a Conv or a FullyConnected. Each output channel has `depth` weights.
+struct Filters {
+  Type input;
+  Type result;
+  Tensor weights;
+  std::optional<Tensor> bias;
+  Activation activation;
+  bool fully_connected = false;
+
+  int64_t channels() const { return weights.type().size(0); }
+  int64_t depth() const { return weights.element_count() / channels(); }
+};
+
+// What a kernel is specialized for.
+struct KernelShape {
+  int64_t pixels = 1;
+  int64_t channels = 0;
+  // In bytes, from one pixel to the next.
+  int64_t pitch = 0;
+  int64_t out_pitch = 0;
+};
+
+// Kernels that share one layout of weights.
+struct KernelFamily {
+  std::string name;
+  // The pixels that a matrix product likes to do at once. It can also do one.
+  int64_t tile = 1;
+  // Channels are packed this many at a time.
+  int64_t lanes = 4;
+  int64_t scratch_per_pixel = 0;
+  int64_t overread = 0;
+  // The packed weights of `count` channels from `first` on, a whole number of words long.
+  std::function<void(int64_t first, int64_t count, std::vector<uint8_t>& packed)> pack;
+  ElementType packed_as = ElementType::U32;
+  std::function<std::string(const KernelShape&, Source&)> define;
+  // The cycles, or instructions, for one channel of one pixel: in a full tile, and alone.
+  double cost_in_tile = 0;
+  double cost_alone = 0;
+};
+
+struct KernelWish {
+  const Core& core;
+  bool is_depthwise = false;
+  bool small_code = false;
+};
+
+// Each gives nothing for types or scales that its kernels cannot do exactly.
+std::optional<KernelFamily> int8_kernels(const Filters& filters, const KernelWish& wish);
+std::optional<KernelFamily> float_kernels(const Filters& filters, const KernelWish& wish);
+
+// Whether sprat_requantize_small can apply it.
+inline bool is_small_scale(const FixedScale& scale) { return scale.shift <= -1 && scale.shift >= -22; }
+
+template <class T>
+void append_bytes(std::vector<uint8_t>& bytes, T value) {
+  const auto* first = reinterpret_cast<const uint8_t*>(&value);
+  bytes.insert(bytes.end(), first, first + sizeof value);
+}
+
+}  // namespace sprat::c

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "formats/c/source.h"
+#include "formats/c/writer.h"
+#include "plan/planner.h"
+
+namespace sprat::c {
+
+// Where the plan put one layer's memory, as C text.
+class Site {
+ public:
+  Site(const plan::Workload& workload, const plan::Plan& plan, plan::TaskId task, bool in_steps)
+      : workload_(workload), plan_(plan), task_(task), in_steps_(in_steps) {}
+
+  // If so, the layer's function does only step `row`.
+  bool in_steps() const { return in_steps_; }
+  int64_t offset(plan::BufferId buffer) const { return plan_.offsets[buffer]; }
+  int64_t scratch() const { return plan_.scratch_offsets[task_]; }
+  int64_t carry() const { return plan_.carry_offsets[task_]; }
+
+  // The buffer's start.
+  std::string whole(plan::BufferId buffer) const;
+  // In steps the buffer's row `row`, and otherwise its start.
+  std::string part(plan::BufferId buffer) const;
+  // An initializer for sprat_rows.
+  std::string rows(plan::BufferId buffer, int64_t pitch) const;
+  // The arguments `first, last` for a kernel with that many output rows.
+  std::string row_range(int64_t rows) const;
+
+ private:
+  const plan::Workload& workload_;
+  const plan::Plan& plan_;
+  plan::TaskId task_;
+  bool in_steps_;
+};
+
+// One piece of work: what the planner must know of it, and how to write it once that is settled.
+struct Layer {
+  plan::Task task;
+  std::string kernel;
+  // Statements that may use `arena`, `context` and in steps `row`, and may return 1 to fail the run.
+  std::function<std::string(const Site&, Source&)> write;
+  // Its kernels may read, and ignore, this many bytes past a buffer.
+  int64_t overread = 0;
+  // Beyond Core::stack.
+  int64_t extra_stack = 0;
+  std::string shape;
+  int64_t macs = 0;
+};
+
+// What the makers of layers share while one graph is lowered.
+class Lowering {
+ public:
+  Lowering(const COptions& c_options, std::string name_prefix)
+      : core(find_core(c_options.target)), options(c_options), prefix(std::move(name_prefix)) {}
+
+  const Core& core;
+  const COptions& options;
+  // Of the public names.
+  const std::string prefix;
+  plan::Workload workload;
+
+  plan::BufferId buffer(const Value* value);
+  // The rows that a buffer of this type has: an image's height, and otherwise 1.
+  static int64_t rows_of(const Type& type);
+
+ private:
+  std::map<size_t, plan::BufferId> buffers_;
+};
+
+// Makers of layers, in the order in which they are tried. Each gives nothing for a node that it does not suit.
+std::optional<Layer> view_layer(const Node& node, Lowering& lowering);
+std::optional<Layer> control_layer(const Node& node, Lowering& lowering);
+std::optional<Layer> weighted_layer(const Node& node, Lowering& lowering);
+std::optional<Layer> pool_layer(const Node& node, Lowering& lowering);
+std::optional<Layer> pairwise_layer(const Node& node, Lowering& lowering);
+// The operator's own program. Throws Unsupported if it has none.
+Layer program_layer(const Node& node, Lowering& lowering);
+
+// `memcpy(to, from, bytes);`, or nothing for no bytes.
+std::string copy_statement(std::string_view to, std::string_view from, int64_t bytes, Source& source);
+bool is_per_tensor(const Type& type, ElementType element);
+
+}  // namespace sprat::c

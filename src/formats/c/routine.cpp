@@ -1,0 +1,191 @@
+#include "formats/c/routine.h"
+
+#include <algorithm>
+#include <set>
+
+#include "formats/c/tables.h"
+#include "ir/operator.h"
+#include "ops/queries.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace sprat::c {
+namespace {
+
+Layer layer_for(const Node& node, Lowering& lowering) {
+  for (const auto make : {view_layer, control_layer, weighted_layer, pool_layer, pairwise_layer}) {
+    if (std::optional<Layer> layer = make(node, lowering)) return std::move(*layer);
+  }
+  return program_layer(node, lowering);
+}
+
+// In order, without those that only lead up to a table.
+std::vector<const Node*> needed_nodes(const Graph& graph, const std::map<size_t, Table>& tables) {
+  std::set<const Value*> needed(graph.outputs().begin(), graph.outputs().end());
+  std::vector<const Node*> found;
+  const std::vector<Node*> nodes = graph.nodes();
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    const Values& results = (*node)->results();
+    const auto is_needed = [&](const Value* value) { return needed.contains(value); };
+    if (!(*node)->traits().has_effects && std::ranges::none_of(results, is_needed)) continue;
+    found.push_back(*node);
+    if (const auto table = results.empty() ? tables.end() : tables.find(results[0]->id()); table != tables.end()) {
+      needed.insert(table->second.argument);
+    } else {
+      needed.insert((*node)->inputs().begin(), (*node)->inputs().end());
+    }
+  }
+  std::ranges::reverse(found);
+  return found;
+}
+
+Layer copy_layer(std::string name, plan::Task task, int64_t bytes,
+                 std::function<std::pair<std::string, std::string>(const Site&, Source&)> to_and_from) {
+  task.name = std::move(name);
+  task.cost = static_cast<double>(bytes);
+  return {.task = std::move(task),
+          .kernel = "copy",
+          .write = [bytes, to_and_from = std::move(to_and_from)](const Site& site, Source& source) {
+            const auto [to, from] = to_and_from(site, source);
+            return copy_statement(to, from, bytes, source);
+          }};
+}
+
+std::string state_address(int64_t offset) { return fmt::format("(char *)context->state + {}", offset); }
+
+// A loop over a table of the stage's steps, with a call for each of its layers.
+std::string interleaved(const plan::Stage& stage, const std::vector<std::string>& calls, Source& source) {
+  if (calls.size() == 1) {
+    return fmt::format("for (int32_t row = 0; row < {}; ++row) {{\n{}}}\n", stage.steps.size(), indented(calls[0]));
+  }
+  constexpr int64_t kMembers = 32;
+  Ints codes;
+  for (const plan::Step& step : stage.steps) codes.push_back(step.row * kMembers + step.member);
+  const ElementType element = std::ranges::max(codes) <= UINT16_MAX ? ElementType::U16 : ElementType::I32;
+  const std::string table = source.constant(Tensor::from_ints({element, {std::ssize(codes)}}, codes), false);
+
+  std::string cases;
+  for (size_t member = 0; member < calls.size(); ++member) {
+    cases += fmt::format("case {}:\n{}  break;\n", member, indented(calls[member]));
+  }
+  source.count_code(50);
+  return fmt::format(
+      "for (int32_t step = 0; step < {0}; ++step) {{\n  const int32_t row = {1}[step] / {2};\n"
+      "  switch ({1}[step] % {2}) {{\n{3}  }}\n}}\n",
+      codes.size(), table, kMembers, indented(indented(cases)));
+}
+
+}  // namespace
+
+Routine::Routine(const Graph& graph, const COptions& options, const std::string& prefix) : lowering_(options, prefix) {
+  plan::Workload& workload = lowering_.workload;
+  for (const Value* input : graph.public_inputs()) workload.inputs.push_back(lowering_.buffer(input));
+
+  // A state is copied into the arena and back. An empty buffer keeps the two copies in that order.
+  std::vector<plan::BufferId> loaded;
+  for (size_t index = 0; index < graph.states().size(); ++index) {
+    const Value* value = graph.inputs()[graph.public_inputs().size() + index];
+    const plan::BufferId buffer = lowering_.buffer(value);
+    const int64_t offset = state_offsets_.emplace_back(state_bytes_);
+    state_bytes_ += plan::align_up(value->type().byte_size(), 4);
+    loaded.push_back(workload.add_buffer({}));
+    add(copy_layer("load " + graph.states()[index].name, {.writes = {buffer, loaded.back()}}, value->type().byte_size(),
+                   [=](const Site& site, Source&) { return std::pair(site.whole(buffer), state_address(offset)); }));
+  }
+  add_nodes(graph);
+  for (const Value* output : graph.public_outputs()) workload.outputs.push_back(materialize(output));
+  for (size_t index = 0; index < graph.states().size(); ++index) {
+    const Value* value = graph.outputs()[graph.public_outputs().size() + index];
+    const plan::BufferId buffer = materialize(value);
+    const int64_t offset = state_offsets_[index];
+    add(copy_layer("store " + graph.states()[index].name, {.reads = {{buffer}, {loaded[index]}}},
+                   value->type().byte_size(),
+                   [=](const Site& site, Source&) { return std::pair(state_address(offset), site.whole(buffer)); }));
+  }
+}
+
+void Routine::add(Layer layer) {
+  overread_ = std::max(overread_, layer.overread);
+  extra_stack_ = std::max(extra_stack_, layer.extra_stack);
+  lowering_.workload.tasks.push_back(layer.task);
+  layers_.push_back(std::move(layer));
+}
+
+void Routine::add_nodes(const Graph& graph) {
+  const std::map<size_t, Table> tables = find_tables(graph);
+  std::vector<std::string> refusals;
+  std::string hint;
+  for (const Node* node : needed_nodes(graph, tables)) {
+    try {
+      const auto table = tables.find(node->result()->id());
+      Layer layer =
+          table != tables.end() ? table_layer(node->result(), table->second, lowering_) : layer_for(*node, lowering_);
+      layer.task.name = fmt::format("{} {}", node->op_name(), node->name());
+      layer.shape = to_string(node->result()->shape());
+      layer.macs = count_macs(*node);
+      add(std::move(layer));
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::Unsupported) throw error.within(node->describe());
+      refusals.push_back(fmt::format("\n  {}: {}", node->describe(), error.what()));
+      if (hint.empty()) hint = error.hint();
+    }
+  }
+  if (refusals.empty()) return;
+  throw Error(ErrorKind::Unsupported,
+              fmt::format("{} cannot be written as C{}", counted(std::ssize(refusals), "operator"), join(refusals, "")),
+              hint.empty() ? "cut the model before them with `sprat extract`" : hint);
+}
+
+plan::BufferId Routine::materialize(const Value* value) {
+  if (value->constant() == nullptr) return lowering_.buffer(value);
+  const plan::BufferId buffer = lowering_.workload.add_buffer({value->type().byte_size(), 1, 8});
+  add(copy_layer("constant " + value->name(), {.writes = {buffer}}, value->type().byte_size(),
+                 [=](const Site& site, Source& source) {
+                   return std::pair(site.whole(buffer), source.constant(*value->constant()));
+                 }));
+  return buffer;
+}
+
+void Routine::plan_memory(std::optional<int64_t> budget) {
+  if (budget) budget = std::max<int64_t>(*budget - overread_, 0);
+  plan_ = plan::make_plan(lowering_.workload, budget);
+}
+
+std::vector<std::string> Routine::fullest_layers() const {
+  std::vector<std::string> names;
+  if (plan_.stages.empty()) return names;
+  for (const plan::TaskId task : plan_.stages[plan_.fullest_stage].tasks) names.push_back(layers_[task].task.name);
+  return names;
+}
+
+std::string Routine::write(Source& source, std::vector<CLayer>* listed) const {
+  std::string text;
+  for (const plan::Stage& stage : plan_.stages) {
+    const bool in_steps = !stage.steps.empty();
+    std::vector<std::string> calls;
+    for (const plan::TaskId task : stage.tasks) {
+      const Layer& layer = layers_[task];
+      if (!layer.write) continue;
+      const std::string body = layer.write(Site(lowering_.workload, plan_, task, in_steps), source);
+      const std::string name = source.unique_name("layer");
+      source.add_function(
+          fmt::format("/* {} {} */\nstatic SPRAT_NOINLINE int {}(int8_t *arena, const {}_context *context{}) {{\n"
+                      "  (void)arena, (void)context{};\n{}  return 0;\n}}\n",
+                      comment_text(layer.task.name), layer.shape, name, lowering_.prefix,
+                      in_steps ? ", int32_t row" : "", in_steps ? ", (void)row" : "", indented(body)));
+      source.count_code(24);
+      const std::string call = fmt::format("{}(arena, context{})", name, in_steps ? ", row" : "");
+      if (listed == nullptr) {
+        calls.push_back(fmt::format("if ({} != 0) return 1;\n", call));
+      } else {
+        calls.push_back(fmt::format("RUN_LAYER({}, {});\n", listed->size(), call));
+        listed->push_back(
+            {layer.task.name, layer.kernel + (in_steps ? ", by rows" : ""), layer.shape, layer.macs, name});
+      }
+    }
+    text += in_steps ? interleaved(stage, calls, source) : join(calls, "");
+  }
+  return text;
+}
+
+}  // namespace sprat::c

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "formats/c/layer.h"
+#include "ops/window.h"
+
+namespace sprat::c {
+
+// A window that slides over one channels-last image: the compile-time side of sprat_slide. Pixels are in bytes.
+struct Slide {
+  plan::BufferId input = 0;
+  plan::BufferId output = 0;
+  int64_t height = 1, width = 1, pixel = 0;
+  int64_t out_height = 1, out_width = 1, out_pixel = 0;
+  Pair kernel = {1, 1};
+  Window window;
+  int64_t pad_byte = 0;
+
+  // For the node's first input and its result, which have rank 4. A batch is taken as more pixels, which is right only
+  // if is_pointwise().
+  static Slide over_image(const Node& node, const Pair& kernel, const Window& window, Lowering& lowering);
+  // For a node that treats each vector along the last axis apart.
+  static Slide over_vectors(const Node& node, Lowering& lowering);
+
+  bool is_pointwise() const { return kernel == Pair{1, 1} && window.stride == Pair{1, 1} && !window.is_padded(); }
+  int64_t out_pixels() const { return out_height * out_width; }
+
+  // For a kernel that works through the pixels in order, `tile` at a time; with a tile of 0, in no such order.
+  plan::Task task(int64_t tile) const;
+  std::string initializer(const Site& site) const;
+};
+
+}  // namespace sprat::c
