@@ -1,1 +1,3 @@
-sprat_library(ops USES sprat_ir)
+sprat_library(ops USES sprat_ir HOT
+  lowering.cpp
+)

@@ -41,7 +41,7 @@ struct Definition {
   // Empty if the operator cannot follow a transpose.
   AxisRule axes;
   Property<T, ScaleRule> scales;
-  // Says how to compute it with the C kernels.
+  // Says how to compute it with the C kernels. If it makes no call, Program tries again with wider types.
   void (*lower)(const T&, Program&) = nullptr;
   // In place of `lower`, where result sizes depend on the data: computes it on the host alone.
   std::vector<Tensor> (*evaluate)(const T&, std::span<const Tensor* const>) = nullptr;
@@ -56,6 +56,9 @@ std::function<Result(const Attributes&, Rest...)> on_attributes(Result (*functio
   if (function == nullptr) return {};
   return [function](const Attributes& attributes, Rest... rest) { return function(attributes.as<T>(), rest...); };
 }
+
+// Lowers the operators of the decomposition. It is the `lower` of an operator that gives none.
+void lower_decomposition(const Attributes& attributes, Program& program);
 
 template <class T>
 Operator define(const Definition<T>& definition) {
@@ -84,6 +87,7 @@ Operator define(const Definition<T>& definition) {
       return std::vector<Type>{infer(attributes.as<T>(), operands)};
     };
   }
+  if (!op.lower && !op.evaluate && op.decompose) op.lower = lower_decomposition;
   return op;
 }
 
