@@ -14,8 +14,8 @@ class Optimizer {
  public:
   // Throws Usage for a name that is no pass or group. The target and notes must outlive it.
   Optimizer(PassOptions options, const Target& target, Notes& notes);
-  // With other passes than all_passes(), in any order.
-  Optimizer(PassOptions options, const Target& target, Notes& notes, const std::vector<const Pass*>& passes);
+  // With exactly these passes, in this order.
+  Optimizer(PassOptions options, const Target& target, Notes& notes, std::vector<const Pass*> passes);
   ~Optimizer();
 
   // Simplifies, fuses, legalizes and chooses the layout, until another run would change nothing. Answers stay the
@@ -37,17 +37,23 @@ class Optimizer {
   int64_t rewrites() const { return count_.done; }
 
  private:
-  void settle(Group group, Model& model);
-  void run_together(const std::vector<const Pass*>& passes, Model& model);
-  bool is_legal(const Model& model) const;
+  void settle(std::initializer_list<Group> groups, Model& model);
+  void run_pass(size_t index, Model& model);
+  void run_together(const std::vector<size_t>& indices, Model& model);
+  void prepare(const Pass& pass, Rewriter& rewriter);
+  void note_fired(size_t index, int64_t before);
+  [[noreturn]] void report_cycle(const std::string& what, int64_t since) const;
 
   PassOptions options_;
   PassContext context_;
   std::vector<const Pass*> passes_;
   RewriteCount count_;
   std::unique_ptr<Trace> trace_;
-  // For each pass, the count when it last found nothing more to do.
+  // For each pass, the count when it last found nothing more to do, and when it last did something.
   std::vector<int64_t> settled_at_;
+  std::vector<int64_t> fired_at_;
+  std::string last_in_limit_;
+  // Once the target accepts every node, no pass may undo that.
   bool keeps_legal_ = false;
 };
 

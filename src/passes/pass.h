@@ -18,7 +18,7 @@
 namespace sprat {
 
 struct PassOptions {
-  // Names of passes or groups. If `only` is not empty, no others run.
+  // Names of passes or groups. If `only` is not empty, no others run but the required ones.
   std::vector<std::string> only;
   std::vector<std::string> skip;
   // The most rewrites to make, for finding a bad one by bisection.
@@ -29,6 +29,8 @@ struct PassOptions {
   bool check_passes = false;
   // ChannelsLast turns the rank-4 inputs and outputs that are channels-first images into channels-last ones.
   std::optional<Layout> io_layout;
+  // Float values will be quantized later, so those with ranges of their own must not be merged.
+  bool will_quantize = false;
 };
 
 struct PassContext {
@@ -37,7 +39,7 @@ struct PassContext {
   Notes& notes;
 };
 
-// In the order in which they run. Each runs to a fixed point, together with Simplify.
+// In the order in which they run, each to a fixed point.
 enum class Group : uint8_t { Simplify, Fuse, Legalize, Layout };
 std::string_view to_string(Group group);
 
@@ -69,6 +71,8 @@ struct Pass {
   std::vector<std::string_view> after;
   std::vector<std::string_view> before;
   Position position = Position::Anywhere;
+  // No file can be written without it, so `only` and `stop_after` let it run. All of Legalize is required.
+  bool is_required = false;
   // Tried in order on each node, until none matches anywhere.
   std::vector<PassRule> rules;
   // For a pass that looks at the whole graph, which is tidy. It makes its edits inside Rewriter::rewrite.

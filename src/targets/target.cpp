@@ -9,7 +9,7 @@ namespace {
 // A format's default comes first.
 constexpr Target kTargets[] = {
     {"litert", "LiteRT (TensorFlow Lite) on a CPU", Format::Tflite},
-    {"litert-gpu", "LiteRT's GPU delegate", Format::Tflite},
+    {"litert-gpu", "LiteRT's GPU delegate", Format::Tflite, Layout::ChannelsLast, false, true},
     {"tflm", "TFLite Micro", Format::Tflite, Layout::ChannelsLast, true},
     {"ethos-u", "Arm Ethos-U NPUs, through Vela", Format::Tflite, Layout::ChannelsLast, true},
     {"circle", "Samsung's ONE runtime and tools", Format::Circle},

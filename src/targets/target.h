@@ -14,6 +14,8 @@ struct Target {
   Layout layout = Layout::ChannelsLast;
   // A small core, where a split costs a copy and memory is short.
   bool is_microcontroller = false;
+  // Starting an operator costs more than copying its result, as on a GPU.
+  bool prefers_few_operators = false;
 };
 
 std::span<const Target> all_targets();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "helpers/graphs.h"
+#include "targets/target.h"
 
 // Tests of passes. Link with sprat_test_rewrites.
 //
@@ -9,6 +10,9 @@
 
 namespace sprat {
 
+const Target& target_named(std::string_view name);
+
+Model optimized(std::string_view passes, const Model& before, std::string_view target = "litert");
 Model optimized(std::string_view passes, std::string_view before, std::string_view target = "litert");
 
 // The result must be `after`, but for names and the order of nodes. Of constants, only the types are compared: running

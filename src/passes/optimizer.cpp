@@ -1,0 +1,182 @@
+#include "passes/optimizer.h"
+
+#include <algorithm>
+
+#include "passes/layout/io_layout.h"
+#include "passes/legalize/legalize.h"
+#include "passes/order.h"
+#include "passes/trace.h"
+#include "support/text.h"
+
+namespace sprat {
+namespace {
+
+// Real models settle in three or four rounds. Where passes keep making work for each other, a round for each step
+// would take quadratic time, so their rules then share one worklist.
+constexpr int kRoundsApart = 5;
+constexpr int kMostRounds = 60;
+
+std::vector<Graph*> graphs_and_bodies(Model& model) {
+  std::vector<Graph*> all;
+  for (const auto& graph : model.graphs) std::ranges::copy(with_bodies(*graph), std::back_inserter(all));
+  return all;
+}
+
+bool is_legal_for(const Target& target, Model& model) {
+  return std::ranges::all_of(graphs_and_bodies(model), [&](const Graph* graph) {
+    return std::ranges::none_of(graph->nodes(), [&](const Node* node) { return needs_legalizing(*node, target); });
+  });
+}
+
+bool try_rules(const Pass& pass, Node& node, Rewriter& rewriter, const PassContext& context) {
+  try {
+    return std::ranges::any_of(pass.rules, [&](const PassRule& rule) { return rule(node, rewriter, context); });
+  } catch (const Error& error) {
+    throw error.within(node.describe());
+  }
+}
+
+}  // namespace
+
+Optimizer::Optimizer(PassOptions options, const Target& target, Notes& notes)
+    : options_(std::move(options)),
+      context_{target, options_, notes},
+      passes_(chosen_passes(all_passes(), options_)),
+      trace_(std::make_unique<Trace>(options_, notes, count_)) {}
+
+Optimizer::Optimizer(PassOptions options, const Target& target, Notes& notes, std::vector<const Pass*> passes)
+    : Optimizer(std::move(options), target, notes) {
+  passes_ = std::move(passes);
+}
+
+Optimizer::~Optimizer() = default;
+
+void Optimizer::optimize(Model& model) {
+  for (Graph* graph : graphs_and_bodies(model)) graph->tidy();
+  trace_->forget_model();
+  settled_at_.assign(passes_.size(), -1);
+  fired_at_.assign(passes_.size(), -1);
+  const bool legalizes = std::ranges::any_of(passes_, [](const Pass* pass) { return answers_to(*pass, "legalize"); });
+  keeps_legal_ = legalizes && is_legal_for(context_.target, model);
+
+  settle({Group::Simplify}, model);
+  for (int round = 0;; ++round) {
+    const int64_t before = count_.done;
+    settle({Group::Simplify, Group::Fuse}, model);
+    settle({Group::Legalize}, model);
+    keeps_legal_ = legalizes;
+    settle({Group::Simplify, Group::Fuse}, model);
+    settle({Group::Layout}, model);
+    if (count_.done == before) break;
+    if (round == kMostRounds) report_cycle("rewrites go round in a cycle", before);
+  }
+  if (options_.stop_after && count_.done >= *options_.stop_after) {
+    context_.notes.note(fmt::format("stopped after {}{}; only the required passes went on",
+                                    counted(*options_.stop_after, "rewrite"),
+                                    last_in_limit_.empty() ? "" : ", the last by " + last_in_limit_));
+  }
+}
+
+void Optimizer::settle(std::initializer_list<Group> groups, Model& model) {
+  std::vector<size_t> members;
+  for (size_t index = 0; index < passes_.size(); ++index) {
+    if (std::ranges::find_first_of(groups, passes_[index]->groups) != groups.end()) members.push_back(index);
+  }
+  for (int round = 1;; ++round) {
+    const int64_t before = count_.done;
+    if (round > kRoundsApart) run_together(members, model);
+    for (const size_t index : members) run_pass(index, model);
+    if (count_.done == before) return;
+    if (round == kMostRounds) report_cycle("rewrites go round in a cycle", before);
+  }
+}
+
+void Optimizer::prepare(const Pass& pass, Rewriter& rewriter) {
+  count_.limit = is_required(pass) ? INT64_MAX : options_.stop_after.value_or(INT64_MAX);
+  if (keeps_legal_ && !is_required(pass) && !answers_to(pass, "layout")) {
+    rewriter.admit_only([this](const Node& node) { return !needs_legalizing(node, context_.target); });
+  }
+}
+
+void Optimizer::note_fired(size_t index, int64_t before) {
+  fired_at_[index] = count_.done;
+  if (options_.stop_after && before < *options_.stop_after) last_in_limit_ = passes_[index]->name;
+}
+
+void Optimizer::run_pass(size_t index, Model& model) {
+  if (settled_at_[index] == count_.done) return;
+  const Pass& pass = *passes_[index];
+  const int64_t before = count_.done;
+  trace_->watch_pass(pass.name, model, [&] {
+    for (Graph* graph : graphs_and_bodies(model)) {
+      Rewriter rewriter(*graph, count_);
+      prepare(pass, rewriter);
+      if (count_.is_spent()) return;
+      if (!pass.rules.empty())
+        rewriter.apply([&](Node& node, Rewriter&) { return try_rules(pass, node, rewriter, context_); });
+      if (pass.run == nullptr) continue;
+      const int64_t before_run = count_.done;
+      pass.run(rewriter, context_);
+      if (count_.done > before_run) graph->tidy();
+    }
+  });
+  if (count_.done > before) note_fired(index, before);
+  // Rules run until they match nowhere, but a whole-graph pass may find more in what it left.
+  if (count_.done == before || pass.run == nullptr) settled_at_[index] = count_.done;
+}
+
+void Optimizer::run_together(const std::vector<size_t>& indices, Model& model) {
+  const auto try_all = [&](Node& node, Rewriter& rewriter) {
+    for (const size_t index : indices) {
+      if (!try_rules(*passes_[index], node, rewriter, context_)) continue;
+      note_fired(index, count_.done);
+      return true;
+    }
+    return false;
+  };
+  trace_->watch_pass("together", model, [&] {
+    for (Graph* graph : graphs_and_bodies(model)) {
+      Rewriter rewriter(*graph, count_);
+      prepare(*passes_[indices.front()], rewriter);
+      try {
+        rewriter.apply(try_all);
+      } catch (const EndlessRewrites& cycle) {
+        constexpr int64_t kLongestCycle = 200;
+        report_cycle(cycle.what(), count_.done - kLongestCycle);
+      }
+    }
+  });
+}
+
+void Optimizer::report_cycle(const std::string& what, int64_t since) const {
+  std::vector<std::string> names;
+  for (size_t index = 0; index < passes_.size(); ++index) {
+    if (fired_at_[index] > since) names.emplace_back(passes_[index]->name);
+  }
+  throw Error(ErrorKind::Internal, fmt::format("{}, among the passes {}", what, join(names)),
+              "leave one of them out with --skip-pass");
+}
+
+Optimizer::PortOrders Optimizer::change_io_layout(Model& model) {
+  PortOrders orders = {std::vector<Ints>(model.main().input_ports().size()),
+                       std::vector<Ints>(model.main().output_ports().size())};
+  if (!options_.io_layout) return orders;
+  stage("io-layout", model, [&] {
+    for (const auto& graph : model.graphs) {
+      std::vector<Ints> inputs = move_input_channels(*graph, model.source, *options_.io_layout);
+      std::vector<Ints> outputs = move_output_channels(*graph, model.source, *options_.io_layout);
+      if (graph == model.graphs.front()) orders = {std::move(inputs), std::move(outputs)};
+    }
+  });
+  const auto is_unchanged = [](const Ints& order) { return order.empty(); };
+  if (std::ranges::all_of(orders.inputs, is_unchanged) && std::ranges::all_of(orders.outputs, is_unchanged)) {
+    context_.notes.note("--io-layout changed nothing: no input or output is an image in the other layout");
+  }
+  return orders;
+}
+
+void Optimizer::stage(std::string_view name, Model& model, const std::function<void()>& step) {
+  trace_->watch_stage(name, model, step);
+}
+
+}  // namespace sprat

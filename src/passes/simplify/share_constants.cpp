@@ -1,0 +1,68 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include "passes/pass.h"
+
+namespace sprat {
+namespace {
+
+// Most weights differ at their ends, so they need not be read through.
+uint64_t glance_at(const Tensor& tensor) {
+  constexpr size_t kBytesRead = 64;
+  const std::string_view bytes = tensor.bytes().text();
+  const std::hash<std::string_view> hash;
+  return hash(bytes.substr(0, kBytesRead)) * 31 +
+         hash(bytes.substr(bytes.size() - std::min(bytes.size(), kBytesRead))) + bytes.size();
+}
+
+uint64_t hash_with_scales(const Tensor& tensor) {
+  const auto& scales = tensor.type().quantization;
+  return tensor.hash() + (scales && !scales->scales.empty() ? std::hash<float>()(scales->scales[0]) : 0);
+}
+
+Values constants_in(const Graph& graph) {
+  std::vector<bool> seen(graph.value_limit());
+  Values constants;
+  for (const Node* node : graph.nodes()) {
+    for (Value* input : node->inputs()) {
+      if (input == nullptr || input->constant() == nullptr || seen[input->id()]) continue;
+      seen[input->id()] = true;
+      constants.push_back(input);
+    }
+  }
+  return constants;
+}
+
+void share_constants(Rewriter& rewriter, const PassContext& /*context*/) {
+  const Values constants = constants_in(rewriter.graph());
+  std::unordered_map<uint64_t, size_t> lookalikes;
+  for (const Value* value : constants) ++lookalikes[glance_at(*value->constant())];
+
+  std::unordered_map<uint64_t, Values> kept;
+  for (Value* value : constants) {
+    if (lookalikes[glance_at(*value->constant())] == 1) continue;
+    Values& candidates = kept[hash_with_scales(*value->constant())];
+    const auto twin =
+        std::ranges::find_if(candidates, [&](const Value* other) { return *other->constant() == *value->constant(); });
+    if (twin == candidates.end()) {
+      candidates.push_back(value);
+      continue;
+    }
+    rewriter.rewrite(*value->uses()[0].user, [&] {
+      rewriter.replace_uses(*value, **twin);
+      return true;
+    });
+  }
+}
+
+}  // namespace
+
+extern const Pass kShareConstants = {
+    .name = "share-constants",
+    .summary = "Keeps one of each set of equal constants.",
+    .groups = {Group::Simplify},
+    .position = Position::Last,
+    .run = share_constants,
+};
+
+}  // namespace sprat
