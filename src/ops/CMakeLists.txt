@@ -1,3 +1,4 @@
 sprat_library(ops USES sprat_ir HOT
+  indexing.cpp
   lowering.cpp
 )
