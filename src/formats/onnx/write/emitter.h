@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <unordered_map>
 
 #include "compose/read_options.h"
@@ -10,7 +11,8 @@ namespace sprat::onnx {
 
 // An attribute of a node being written.
 struct Setting : AttributeProto {
-  Setting(std::string_view key, int64_t value) : AttributeProto{std::string(key), Kind::Int, {}, {}, {value}} {}
+  template <std::integral T>
+  Setting(std::string_view key, T value) : AttributeProto{std::string(key), Kind::Int, {}, {}, {int64_t{value}}} {}
   Setting(std::string_view key, Ints values)
       : AttributeProto{std::string(key), Kind::Ints, {}, {}, std::move(values)} {}
   Setting(std::string_view key, const char* value)

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "formats/onnx/write/emitter.h"
 
 namespace sprat::onnx {
