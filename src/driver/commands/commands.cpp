@@ -1,0 +1,18 @@
+#include "driver/commands/commands.h"
+
+namespace sprat {
+
+std::span<const Command> all_commands() {
+  // clang-format off
+  static const std::vector<Command> commands = {
+      convert_command(),
+      run_command(),
+      inspect_command(),
+      verify_command(),
+      list_command(),
+  };
+  // clang-format on
+  return commands;
+}
+
+}  // namespace sprat

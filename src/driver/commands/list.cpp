@@ -1,0 +1,71 @@
+#include "driver/commands/commands.h"
+#include "ir/operator.h"
+#include "ops/registry.h"
+#include "passes/optimizer.h"
+#include "report/table.h"
+#include "support/text.h"
+
+namespace sprat {
+namespace {
+
+Outcome list_operators() {
+  Table table;
+  Json list = Json::array();
+  for (const Attributes& attributes : all_named_operators()) {
+    const Operator& op = attributes.op();
+    const bool quantizes = op.scales(attributes).kind != ScaleRule::Kind::FloatOnly;
+    table.add({std::string(attributes.name()), quantizes ? "quantizes" : "", std::string(op.summary)});
+    Json entry = Json::object().set("name", attributes.name()).set("family", op.name).set("summary", op.summary);
+    list.push(entry.set("quantizes", quantizes));
+  }
+  return {table.text(), list};
+}
+
+Outcome list_passes() {
+  Table table;
+  Json list = Json::array();
+  for (const Pass* pass : all_passes()) {
+    std::vector<std::string> groups;
+    for (const Group group : pass->groups) groups.emplace_back(to_string(group));
+    table.add({std::string(pass->name), join(groups), std::string(pass->summary)});
+    Json entry = Json::object().set("name", pass->name).set("summary", pass->summary).set("groups", groups);
+    list.push(entry.set("after", pass->after).set("before", pass->before));
+  }
+  return {table.text(), list};
+}
+
+Outcome list_targets() {
+  Table table;
+  Json list = Json::array();
+  for (const Target& target : all_targets()) {
+    table.add({std::string(target.name), "." + std::string(to_string(target.format)), std::string(target.summary)});
+    list.push(
+        Json::object().set("name", target.name).set("format", to_string(target.format)).set("summary", target.summary));
+  }
+  return {table.text(), list};
+}
+
+Outcome list_topic(const Arguments& arguments, Notes& /*notes*/) {
+  const std::vector<std::pair<std::string, Outcome (*)()>> topics = {
+      {"operators", list_operators},
+      {"passes", list_passes},
+      {"targets", list_targets},
+  };
+  std::vector<std::string> names;
+  for (const auto& [name, list] : topics) names.push_back(name);
+  return topics[*arguments.choice("list", names)].second();
+}
+
+}  // namespace
+
+Command list_command() {
+  return {
+      .name = "list",
+      .summary = "List the operators, passes, schemes, options or targets",
+      .example = "sprat list passes",
+      .options = {{"list", "TOPIC", "operators, passes, schemes, options or targets", CommandOption::Kind::Operand}},
+      .run = list_topic,
+  };
+}
+
+}  // namespace sprat

@@ -1,0 +1,1 @@
+sprat_library(report USES sprat_support)
