@@ -1,6 +1,15 @@
 sprat_library(ops USES sprat_ir HOT
   indexing.cpp
+  binary.cpp
+  conversion.cpp
+  kernel_records.cpp
   lowering.cpp
+  normalize.cpp
+  quantized_unary.cpp
+  ranking.cpp
+  reduce.cpp
+  softmax.cpp
+  unary.cpp
   pool.cpp
   resize.cpp
   weighted_sums.cpp
