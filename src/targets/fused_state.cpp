@@ -1,6 +1,8 @@
 #include "targets/fused_state.h"
 
+#include "ops/recurrent.h"
 #include "support/error.h"
+#include "targets/kernels.h"
 
 namespace sprat {
 
@@ -19,6 +21,14 @@ bool is_private_state(const Value& before, const Value& after) {
            graph.states()[i].initial == cleared_variable(before.type());
   }
   return false;
+}
+
+bool has_fused_form(const Node& lstm, const Target& target) {
+  const Type& x = lstm.input(Lstm::kX)->type();
+  const Target& runner = target.is_microcontroller ? fallback_of(target) : target;
+  if (!x.is_static() || !(x.is_quantized() ? can_run(target, lstm) : has_kernel(runner, "lstm", number_of(x))))
+    return false;
+  return lstm.result(2)->uses().empty() || is_private_state(*lstm.input(Lstm::kCell), *lstm.result(2));
 }
 
 }  // namespace sprat

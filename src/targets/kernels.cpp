@@ -2,6 +2,14 @@
 
 #include <algorithm>
 
+#include "ops/control.h"
+#include "ops/dynamic.h"
+#include "ops/elementwise.h"
+#include "ops/indexing.h"
+#include "ops/movement.h"
+#include "ops/reduction.h"
+#include "ops/spatial.h"
+
 namespace sprat {
 namespace {
 
@@ -106,7 +114,7 @@ constexpr KernelRow kKernelRows[] = {
   {"TOPK_V2",                 "top_k",            kNumbers,                   0,            0,                         0,           0},
   {"SOFTMAX",                 "softmax",          kF | kQ,                    kGpu,         kF | kSigned,              kQ,          kF | kBytes},
   {"LOG_SOFTMAX",             "log_softmax",      kF | kBytes,                0,            kF | kQ8,                  0,           kF | kQU8},
-  {"L2_NORMALIZATION",        "normalize",        kF | kBytes,                0,            kF | kQ8,                  0,           kF | kQU8},
+  {"L2_NORMALIZATION",        "l2_norm",          kF | kBytes,                0,            kF | kQ8,                  0,           kF | kQU8},
   {"CONV_2D",                 "conv",             kF | kQ,                    kGpu,         kF | kSigned,              kQ,          kF | kBytes},
   {"DEPTHWISE_CONV_2D",       "",                 kF | kQ,                    kGpu,         kF | kSigned,              kQ,          kF | kBytes},
   {"TRANSPOSE_CONV",          "transposed_conv",  kF | kQ,                    kGpu,         kF | kSigned,              kQ,          0},
@@ -159,7 +167,7 @@ constexpr KernelRow kKernelRows[] = {
   {"READ_VARIABLE",           "",                 kEvery,                     0,            kEvery,                    0,           0},
   {"ASSIGN_VARIABLE",         "",                 kEvery,                     0,            kEvery,                    0,           0},
   {"INSTANCE_NORM",           "",                 0,                          0,            0,                         0,           0},
-  {"RMS_NORM",                "",                 0,                          0,            0,                         0,           kF},
+  {"RMS_NORM",                "rms_norm",         0,                          0,            0,                         0,           kF},
 };
 // clang-format on
 
@@ -191,6 +199,28 @@ Number number_of(const Type& type) {
   }
 }
 
+const Type& data_type_of(const Node& node) {
+  const Value* data = node.input(node.is<Select>() ? 1 : 0);
+  return (data != nullptr ? data : node.result())->type();
+}
+
+bool holds_positions(const Node& node, size_t input) {
+  if (node.is<UpdateSlice>()) return input == 2;
+  if (node.is<ScatterElements>() || node.is<ScatterNd>()) return input == 1;
+  return input > 0 && (node.is<Gather>() || node.is<GatherElements>() || node.is<GatherNd>() ||
+                       node.is<DynamicSlice>() || node.is<DynamicReshape>() || node.is<DynamicBroadcast>());
+}
+
+std::string_view kernel_name(const Node& node) {
+  if (const auto* softmax = node.get_if<Softmax>()) return softmax->logarithm ? "log_softmax" : "softmax";
+  if (const auto* pad = node.get_if<Pad>()) return pad->mode == PadMode::Constant ? "pad" : "mirror_pad";
+  if (const auto* resize = node.get_if<Resize>())
+    return resize->kind == ResizeKind::Nearest ? "resize_nearest" : "resize_bilinear";
+  if (const auto* norm = node.get_if<Normalize>())
+    return norm->kind == NormKind::L2 ? "l2_norm" : norm->kind == NormKind::Rms ? "rms_norm" : "layer_norm";
+  return node.op_name();
+}
+
 bool has_builtin(const Target& target, std::string_view builtin, Number number) {
   return has_row(target, &KernelRow::builtin, builtin, number);
 }
@@ -207,6 +237,10 @@ const Target& fallback_of(const Target& target) {
 
 bool can_run(const Target& target, std::string_view operator_name, Number number) {
   return has_kernel(target, operator_name, number) || has_kernel(fallback_of(target), operator_name, number);
+}
+
+bool can_run(const Target& target, const Node& node) {
+  return node.is<Opaque>() || node.is<DimValues>() || can_run(target, kernel_name(node), number_of(node));
 }
 
 }  // namespace sprat

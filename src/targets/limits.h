@@ -6,6 +6,9 @@
 
 namespace sprat {
 
+// The least norm that L2_NORMALIZATION divides by.
+inline constexpr float kL2Epsilon = 1e-6F;
+
 struct Limits {
   // No tensor may have a higher rank. Single kernels have limits of their own.
   int64_t rank = kMaxRank;

@@ -3,6 +3,7 @@
 #include "formats/tflite/file/file.h"
 #include "ops/elementwise.h"
 #include "ops/reduction.h"
+#include "targets/limits.h"
 
 // What the reader and the writer agree on.
 
@@ -106,9 +107,6 @@ inline size_t data_slot(Builtin code) {
   if (code == Builtin::TRANSPOSE_CONV) return 2;
   return code == Builtin::SPLIT || code == Builtin::SELECT_V2 || code == Builtin::SCATTER_ND ? 1 : 0;
 }
-
-// The least norm that L2_NORMALIZATION divides by.
-inline constexpr float kL2Epsilon = 1e-6F;
 
 // The places of a fused LSTM's inputs. Gates are in the order of Lstm::Gate.
 enum LstmSlot : uint8_t {

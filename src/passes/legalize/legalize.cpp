@@ -1,32 +1,97 @@
 #include "passes/legalize/legalize.h"
 
-#include "ir/operator.h"
+#include <algorithm>
 
-namespace sprat {
+#include "ops/folding.h"
+#include "passes/legalize/remedy.h"
+
+namespace sprat::legalize {
+
+extern const LegalizingPass kComputeInFloat32;
+extern const LegalizingPass kFitQuantizedKernels;
+extern const LegalizingPass kLoopRecurrentLayers;
+extern const Pass kUnrollLoops;
+extern const LegalizingPass kExpandConvolutions;
+extern const LegalizingPass kExpandPooling;
+extern const LegalizingPass kExpandReductions;
+extern const LegalizingPass kExpandScatters;
+extern const LegalizingPass kExpandGathers;
+extern const LegalizingPass kExpandMoves;
+extern const LegalizingPass kExpandUnary;
+extern const LegalizingPass kExpandBinary;
+extern const LegalizingPass kLowerRanks;
+extern const LegalizingPass kChangeIntegerTypes;
+
 namespace {
 
-bool decompose_node(Node& node, Rewriter& rewriter, const PassContext& context) {
-  if (!needs_legalizing(node, context.target)) return false;
-  rewriter.replace(node, node.op().decompose(node.attributes(), node, rewriter));
-  return true;
-}
+// Large operators come before those that they are built from. Integers change their type only when nothing else helps.
+constexpr const LegalizingPass* kLegalizingPasses[] = {
+    &kComputeInFloat32, &kFitQuantizedKernels, &kLoopRecurrentLayers, &kExpandConvolutions, &kExpandPooling,
+    &kExpandReductions, &kExpandScatters,      &kExpandGathers,       &kExpandMoves,        &kExpandUnary,
+    &kExpandBinary,     &kLowerRanks,          &kChangeIntegerTypes,
+};
 
-const Pass kDecompose = {
-    .name = "decompose",
-    .summary = "Builds large operators from smaller ones, where the target cannot run them whole.",
-    .groups = {Group::Legalize},
-    .rules = {decompose_node},
+class FoldingRewriter : public Builder {
+ public:
+  explicit FoldingRewriter(Rewriter& rewriter) : Builder(rewriter.graph()), rewriter_(rewriter) {
+    set_origin(rewriter.origin());
+  }
+
+ protected:
+  Values create(Attributes attributes, Values inputs, std::vector<Type> results, Bodies bodies) override {
+    if (bodies.empty()) {
+      if (std::optional<Values> folded = try_fold(rewriter_, attributes, inputs, results)) return *std::move(folded);
+    }
+    return rewriter_.add_many_as(results, std::move(attributes), std::move(inputs), std::move(bodies));
+  }
+
+ private:
+  Rewriter& rewriter_;
 };
 
 }  // namespace
 
+bool apply_remedy(Diagnosis diagnose, Node& node, Rewriter& rewriter, const PassContext& context) {
+  const Remedy remedy = uses_builtins(context.target) ? diagnose(node, context.target) : nullptr;
+  if (remedy == nullptr) return false;
+  FoldingRewriter builder(rewriter);
+  rewriter.replace(node, remedy({node, builder, context.target, context.notes}));
+  return true;
+}
+
+bool lacks_kernel(const Node& node, const Target& target) {
+  const Number number = number_of(node);
+  const bool is_for_cpu = target.is_microcontroller && !data_type_of(node).is_quantized();
+  return !has_kernel(is_for_cpu ? fallback_of(target) : target, kernel_name(node), number);
+}
+
+Values decompose(const Site& site) { return site.node.op().decompose(site.node.attributes(), site.node, site.b); }
+
+Values rebuilt(const Site& site, const Attributes& attributes, const Values& inputs) {
+  std::vector<Type> storages;
+  for (const Value* result : site.node.results()) storages.push_back(result->type());
+  return site.b.add_many_as(storages, attributes, inputs);
+}
+
+}  // namespace sprat::legalize
+
+namespace sprat {
+
 std::span<const Pass* const> legalize_passes() {
-  static const Pass* const kPasses[] = {&kDecompose};
+  static const std::vector<const Pass*> kPasses = [] {
+    std::vector<const Pass*> passes = {&legalize::kUnrollLoops};
+    for (const legalize::LegalizingPass* entry : legalize::kLegalizingPasses) passes.push_back(&entry->pass);
+    return passes;
+  }();
   return kPasses;
 }
 
 bool needs_legalizing(const Node& node, const Target& target) {
-  return node.op().decompose && (target.format != Format::C || !node.op().lower);
+  if (!uses_builtins(target)) return false;
+  const auto has_remedy = [&](const legalize::LegalizingPass* entry) {
+    return entry->diagnose(node, target) != nullptr;
+  };
+  return !can_run(target, node) || std::ranges::any_of(legalize::kLegalizingPasses, has_remedy);
 }
 
 }  // namespace sprat

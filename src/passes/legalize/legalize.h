@@ -4,10 +4,10 @@
 
 namespace sprat {
 
-// The passes of Group::Legalize.
+// The passes of Group::Legalize. They serve the TFLite and Circle targets: ONNX and C take every operator.
 std::span<const Pass* const> legalize_passes();
 
-// Whether those passes would replace the node. Once they have run, no other pass may build such a node.
+// Whether one of them would rewrite the node, or the target cannot run it at all.
 bool needs_legalizing(const Node& node, const Target& target);
 
 }  // namespace sprat
