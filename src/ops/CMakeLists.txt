@@ -11,7 +11,9 @@ sprat_library(ops USES sprat_ir HOT
   softmax.cpp
   unary.cpp
   pool.cpp
+  recurrent_lowering.cpp
   resize.cpp
+  signal.cpp
   weighted_sums.cpp
 )
 

@@ -4,6 +4,7 @@
 #include "ops/control.h"
 #include "ops/elementwise.h"
 #include "ops/linear.h"
+#include "ops/recurrent.h"
 
 namespace sprat {
 
@@ -21,6 +22,7 @@ bool can_fuse_activation(const Node& node) {
   if (node.is<Clamp>() || node.attributes().find<Activation>() == nullptr) return false;
   const Type& result = node.result()->type();
   if (!is_float(result.element) && !result.is_quantized()) return false;
+  if (node.is<Svdf>()) return !result.is_quantized();
   return !node.is<Binary>() || node.as<Binary>().kind <= BinaryKind::Div;
 }
 

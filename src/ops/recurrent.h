@@ -4,12 +4,17 @@
 
 // One layer in one direction, over x [batch, steps, I], with H units. State is passed in and out, so a stateless
 // source starts from a constant. With `reverse`, steps run last to first, and y stays in the order of x.
-// Each has a decomposition, which unrolls it.
+// Each has a decomposition, which unrolls it in float. Biases are optional.
+//   float:      as for operators with weights (ops/linear.h), compact ones included
+//   quantized:  x and the hidden state are both i8, or both i16 with zero point 0, and y has the hidden state's scale.
+//               Weights are i8, per tensor or along axis 0. A bias is i32 (i64 for i16), and has the scale of the
+//               product that it is added to.
 
 namespace sprat {
 
 // Gives (y [batch, steps, H], last hidden [batch, H], last cell [batch, H]).
-// Each gate has weights of its own, since integer forms give each its own scale.
+// Each gate has weights of its own, since integer forms give each its own scale. A quantized cell is i16, with
+// zero point 0 and a scale that is a power of two; the biases go with the input weights.
 struct Lstm {
   enum Gate : uint8_t { kInputGate, kForgetGate, kCellGate, kOutputGate, kGates };
   enum Input : uint8_t {
@@ -51,6 +56,7 @@ struct Gru {
 
 // One step of TFLite's SVDF, with F filters that remember M steps. Takes (x [batch, I], feature weights [F, I],
 // time weights [F, M], optional bias [F / rank], memory [batch, F * M]), and gives (y [batch, F / rank], new memory).
+// When quantized, the time weights and the memory are both i8 or both i16, and as in TFLite there is no activation.
 struct Svdf {
   int64_t rank = 1;
   Activation activation;

@@ -88,7 +88,8 @@ void lower_integer_sums(const WeightedSums& layer, Program& program) {
   if (!input.quantization->per_tensor() || !result.quantization->per_tensor()) return;
   const Slot& bias = layer.bias;
   if (bias && bias.type.element != ElementType::I32 && bias.type.element != ElementType::I64) return;
-  const SumScaling scaling = sum_scaling(program, input, weights, bias, result, layer.activation, !layer.window);
+  const bool is_wide = has_wide_sums(input, bias ? &bias.type : nullptr);
+  const SumScaling scaling = sum_scaling(program, input, weights, result, layer.activation, !layer.window, is_wide);
   call_convolution(program, kernel, layer, {scaling.record, scaling.table});
 }
 
@@ -120,21 +121,24 @@ std::vector<float> scales_and_zero_points(const Type& weights) {
   return pairs;
 }
 
-SumScaling sum_scaling(Program& program, const Type& input, const Type& weights, const Slot& bias, const Type& result,
-                       const Activation& activation, bool fully_connected) {
+Ints sum_scale_table(const Type& input, const Type& weights, const Type& result, bool fully_connected, bool is_wide) {
   constexpr int32_t kLargestWideShift = 14;
-  const bool is_wide = has_wide_sums(input, bias ? &bias.type : nullptr);
   const std::vector<FixedScale> scales = channel_scales(input, weights, result, fully_connected);
   const Ints& zero_points = weights.quantization->zero_points;
   Ints table;
-  for (size_t i = 0; i < zero_points.size(); ++i) {
-    if (is_wide && scales.at(i).shift > kLargestWideShift)
-      unsupported("its result's scale is too fine for its inputs'");
-    table.insert(table.end(), {scales.at(i).multiplier, scales.at(i).shift, zero_points[i]});
+  for (size_t i = 0; i < std::min(scales.size(), zero_points.size()); ++i) {
+    if (is_wide && scales[i].shift > kLargestWideShift) unsupported("its result's scale is too fine for its inputs'");
+    table.insert(table.end(), {scales[i].multiplier, scales[i].shift, zero_points[i]});
   }
+  return table;
+}
+
+SumScaling sum_scaling(Program& program, const Type& input, const Type& weights, const Type& result,
+                       const Activation& activation, bool fully_connected, bool is_wide) {
+  const Ints table = sum_scale_table(input, weights, result, fully_connected, is_wide);
   const StoredRange range = stored_range(activation, result);
   return {Record::of("sprat_sum_scaling", sprat_sum_scaling{input.zero_point(), result.zero_point(), range.low,
-                                                            range.high, zero_points.size() > 1 ? 3 : 0, is_wide}),
+                                                            range.high, table.size() > 3 ? 3 : 0, is_wide}),
           program.table(table)};
 }
 
