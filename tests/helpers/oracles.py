@@ -1,5 +1,8 @@
 """Outside runtimes. Each run_* takes a list of samples, each a list of arrays, and returns the outputs likewise."""
 
+import subprocess
+import sys
+
 import numpy as np
 
 
@@ -42,6 +45,24 @@ def run_tflite_micro(path, samples, outputs=1, arena_bytes=1 << 24):
         model.invoke()
         results.append([np.array(model.get_output(index)) for index in range(outputs)])
     return results
+
+
+def run_onert(path, samples):
+    from onert import infer
+
+    session = infer.session(str(path), "cpu")
+    return [[np.array(output) for output in session.infer(sample)] for sample in samples]
+
+
+def vela_cpu_operators(path, accelerator="ethos-u55-128"):
+    """Compiles the file with Vela, and names the operators that it left to the CPU."""
+    from helpers.tflite_models import operator_names
+
+    folder = path.parent / "vela"
+    command = [sys.executable, "-m", "ethosu.vela", path, "--accelerator-config", accelerator, "--output-dir", folder]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return [name for name in operator_names(folder / f"{path.stem}_vela.tflite") if name != "ethos-u"]
 
 
 def run_onnxruntime(path, samples):

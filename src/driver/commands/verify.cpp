@@ -27,8 +27,9 @@ void add_review(const tflite::Review& review, const Target& target, Outcome& out
     findings.push(entry.set("reason", finding.reason).set("fails", finding.fails));
   }
   outcome.json.set("findings", findings).set("resolver", review.resolver);
-  outcome.text += fmt::format("{} takes {} of {}\n{}", target.name, review.operators - std::ssize(review.findings),
-                              counted(review.operators, "operator"), table.text());
+  outcome.text +=
+      fmt::format("converted for it, {} takes {} of {}\n{}", target.name,
+                  review.operators - std::ssize(review.findings), counted(review.operators, "operator"), table.text());
   if (!review.resolver.empty()) outcome.text += "\n" + join(review.resolver, "\n") + "\n";
   if (std::ranges::any_of(review.findings, &tflite::Finding::fails)) {
     outcome.failure = fmt::format("the model would not run on {}", target.name);

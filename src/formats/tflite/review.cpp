@@ -39,6 +39,7 @@ class OperatorReview {
  private:
   const FileTensor& input(size_t slot) const { return graph_.tensors[op_.inputs[slot]]; }
   const FileTensor& output() const { return graph_.tensors[op_.outputs[0]]; }
+  Ints parameter(size_t slot) const { return constant_of(input(slot), graph_).to_ints(); }
   int64_t option(const char* name) const { return op_.options.integer(name); }
   bool is_any_of(std::initializer_list<Builtin> codes) const { return std::ranges::count(codes, op_.code) != 0; }
   bool is_convolution() const {
@@ -93,37 +94,65 @@ class OperatorReview {
   }
 
   std::string gpu_objection() const {
-    if (op_.code == Builtin::STRIDED_SLICE && input(3).content.size() % 4 == 0) {
-      const Ints steps = constant_of(input(3), graph_).to_ints();
-      if (std::ranges::any_of(steps, [](int64_t step) { return step < 0; })) return "negative steps";
-    }
+    if (op_.code == Builtin::STRIDED_SLICE && std::ranges::min(parameter(3)) < 0) return "negative steps";
     if (op_.code == Builtin::MIRROR_PAD && op_.options.flag("mode")) return "symmetric padding";
     return computed_parameter();
   }
 
+  // The limits of the Ethos-U55 and U65, as `vela --supported-ops-report` states them. The U85 has fewer.
   std::string npu_objection() const {
     using enum Builtin;
-    if (is_convolution() || op_.code == FULLY_CONNECTED) {
-      if (input(1).content.empty()) return "its weights are not constant";
+    if (is_convolution() && input(1).content.empty()) return "its weights are not constant";
+    if (is_any_of({CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV, MAX_POOL_2D, AVERAGE_POOL_2D}))
+      return npu_window_objection();
+    if (is_any_of({RESIZE_BILINEAR, RESIZE_NEAREST_NEIGHBOR})) return npu_resize_objection();
+    if (op_.code == ARG_MAX && (parameter(1)[0] != std::ssize(input(0).shape) - 1 || input(0).shape.back() > 127)) {
+      return "it is not along a last axis of at most 127";
     }
-    if (is_convolution() && op_.code != TRANSPOSE_CONV) {
-      const int64_t height = (input(1).shape[1] - 1) * option("dilation_h") + 1;
-      const int64_t width = (input(1).shape[2] - 1) * option("dilation_w") + 1;
-      if (height > 64 || height * width > 4096) return "its kernel is too large";
-      if (op_.code == DEPTHWISE_CONV_2D && option("multiplier") > 1 && input(0).shape[3] > 1)
-        return "a depth multiplier";
+    if (op_.code == MEAN) {
+      const Ints& shape = input(0).shape;
+      const Ints axes = parameter(1);
+      if (shape.size() == 4 && shape[0] != 1) return "a batch above 1";
+      const bool is_flat = shape.size() < 3 || contains(std::span(shape).last(3), 1);
+      if (contains(axes, std::ssize(shape) - 1) && !is_flat) return "a mean over the channels of an image";
     }
-    if (is_convolution() || is_any_of({MAX_POOL_2D, AVERAGE_POOL_2D})) {
-      const int64_t most = op_.code == TRANSPOSE_CONV ? 2 : 3;
-      const bool slides = output().shape[1] > 1 || output().shape[2] > 1;
-      if (slides && (option("stride_h") > most || option("stride_w") > most))
-        return fmt::format("a stride above {}", most);
+    if (std::string reason = computed_parameter(); !reason.empty() || op_.code != STRIDED_SLICE) return reason;
+    const Ints steps = parameter(3);
+    const bool skips_batches = steps.size() == 4 && steps[0] != 1;
+    return std::ranges::min(steps) < 0 || steps.back() != 1 || skips_batches
+               ? "steps other than forward over height and width"
+               : "";
+  }
+
+  std::string npu_window_objection() const {
+    using enum Builtin;
+    const int64_t stride = std::max(option("stride_h"), option("stride_w"));
+    const bool is_padded = option("padding") == static_cast<int64_t>(Padding::Same);
+    if (op_.code == TRANSPOSE_CONV) {
+      const bool is_line = input(2).shape[option("stride_h") == 1 ? 1 : 2] == 1;
+      return stride > 2 || (option("stride_h") != option("stride_w") && !is_line)
+                 ? "strides other than 1 by 1 or 2 by 2"
+                 : "";
     }
-    if (op_.code == AVERAGE_POOL_2D && option("padding") == static_cast<int64_t>(Padding::Same) &&
-        (option("kernel_h") > 8 || option("kernel_w") > 8)) {
-      return "a padded window above 8 by 8";
+    const bool is_dilated = option("dilation_h") > 1 || option("dilation_w") > 1;
+    const bool slides = output().shape[1] > 1 || output().shape[2] > 1;
+    if (stride > 3 && slides && (is_padded || is_dilated || op_.code == DEPTHWISE_CONV_2D)) return "a stride above 3";
+    const bool is_wide = std::max(option("kernel_h"), option("kernel_w")) > 8;
+    return op_.code == AVERAGE_POOL_2D && is_padded && is_wide ? "a padded window above 8 by 8" : "";
+  }
+
+  std::string npu_resize_objection() const {
+    const Ints& from = input(0).shape;
+    const Ints& to = output().shape;
+    const int64_t corner = option("align_corners");
+    const int64_t most = op_.code == Builtin::RESIZE_BILINEAR && op_.options.flag("half_pixel") ? 2 : 8;
+    for (int64_t factor = 1; factor <= most; factor *= 2) {
+      const auto grows = [&](size_t axis) {
+        return to[axis] - corner == (from[axis] - corner) * factor || to[axis] * from[axis] == 1;
+      };
+      if ((grows(1) && grows(2)) || from[1] * from[2] == 1) return computed_parameter();
     }
-    return computed_parameter();
+    return most == 2 ? "a factor other than 2" : "a factor other than 2, 4 or 8";
   }
 
   std::string onert_objection() const {

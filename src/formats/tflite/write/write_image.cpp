@@ -66,8 +66,15 @@ TensorId write_space_to_depth(SubgraphWriter& w, const Node& node, const SpaceTo
 }
 
 TensorId write_batch_move(SubgraphWriter& w, const Node& node, Builtin code, Pair block, Pair before, Pair after) {
+  TensorId x = w.input(node);
+  // TFLite Micro pads with a stored 0, whatever the zero point.
+  if (code == Builtin::SPACE_TO_BATCH_ND && w.target().is_microcontroller && w.type(x).is_quantized() &&
+      (before != Pair{} || after != Pair{})) {
+    x = write_constant_pad(w, x, {0, before[0], before[1], 0}, {0, after[0], after[1], 0}, 0);
+    before = after = {};
+  }
   const TensorId edges = w.ints({before[0], after[0], before[1], after[1]}, Shape{2, 2});
-  return w.apply(code, {w.input(node), w.ints({block[0], block[1]}), edges}, node.result()->type());
+  return w.apply(code, {x, w.ints({block[0], block[1]}), edges}, node.result()->type());
 }
 
 std::optional<TensorId> write_one_image(SubgraphWriter& w, const Node& node) {
