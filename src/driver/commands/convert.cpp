@@ -1,5 +1,6 @@
 #include "driver/check.h"
 #include "driver/commands/commands.h"
+#include "driver/integer_stage.h"
 #include "driver/output.h"
 #include "driver/source.h"
 #include "ir/verifier.h"
@@ -55,6 +56,7 @@ Outcome convert_model(const Arguments& arguments, Notes& notes) {
   std::optional<double> signal_to_noise;
   const EncodedModel encoded = about_file(path, [&] {
     optimizer.change_io_layout(model);
+    const std::optional<double> rounding = use_integer_operators(model, target, optimizer, checks, notes);
     const Model source = model.clone();
     optimizer.optimize(model);
     verify_result(model);
@@ -62,6 +64,7 @@ Outcome convert_model(const Arguments& arguments, Notes& notes) {
     if (checks) {
       signal_to_noise =
           expect_same_answers(source, read_back(model, files, target).value_or(model), "converting", notes);
+      if (signal_to_noise && rounding) signal_to_noise = std::min(*signal_to_noise, *rounding);
     }
     return files;
   });

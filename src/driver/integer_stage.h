@@ -1,0 +1,12 @@
+#pragma once
+
+#include "passes/optimizer.h"
+
+namespace sprat {
+
+// Runs fuse_qdq where the source simulates integers in floats and the target has them. If that changed the arithmetic
+// and `measures` is set, returns the signal to noise against the source, in dB.
+std::optional<double> use_integer_operators(Model& model, const Target& target, Optimizer& optimizer, bool measures,
+                                            Notes& notes);
+
+}  // namespace sprat

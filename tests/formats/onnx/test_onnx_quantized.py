@@ -1,0 +1,114 @@
+"""Models from ONNX Runtime's quantizer become integer graphs with the same scales."""
+
+import numpy as np
+import onnx
+import pytest
+from helpers.onnx_models import assert_matches_onnxruntime, onnx_model, random_samples, run_through, saved
+from helpers.oracles import assert_close, litert, litert_operators, run_onnxruntime
+from onnxruntime import quantization
+from onnxruntime.quantization import QuantFormat, QuantType
+
+NETWORK = (
+    "float[1,4,8,8] x, float[8,4,3,3] W, float[8] B, float[8,1,3,3] D, float[10,16] F, float[10] C, float[10,6] M",
+    """first = Conv<pads=[1,1,1,1]>(x, W, B)
+    positive = Relu(first)
+    small = MaxPool<kernel_shape=[2,2], strides=[2,2]>(positive)
+    depthwise = Conv<group=8, pads=[1,1,1,1]>(small, D)
+    residual = Add(small, depthwise)
+    gate = Sigmoid(depthwise)
+    gated = Mul(gate, small)
+    joined = Concat<axis=1>(residual, gated)
+    smooth = AveragePool<kernel_shape=[2,2]>(joined)
+    mean = GlobalAveragePool(smooth)
+    flat = Reshape(mean, [1,16])
+    hidden = Gemm<transB=1>(flat, F, C)
+    y = MatMul(hidden, M)""",
+)
+
+STYLES = {
+    "qdq": {},
+    "qdq per channel": {"per_channel": True},
+    "qdq with unsigned activations": {"activation_type": QuantType.QUInt8, "per_channel": True},
+    "qdq all unsigned": {"activation_type": QuantType.QUInt8, "weight_type": QuantType.QUInt8},
+    "qdq 16x8": {"activation_type": QuantType.QInt16, "extra_options": {"ActivationSymmetric": True}},
+    "qoperator": {"quant_format": QuantFormat.QOperator, "activation_type": QuantType.QUInt8},
+}
+
+
+class Calibration(quantization.CalibrationDataReader):
+    def __init__(self, samples):
+        self.samples = iter(samples)
+
+    def get_next(self):
+        return next(({"x": sample[0]} for sample in self.samples), None)
+
+
+@pytest.fixture(scope="module", params=STYLES)
+def quantized(request, tmp_path_factory):
+    folder, model = tmp_path_factory.mktemp("quantized"), onnx_model(*NETWORK)
+    samples, source = random_samples(model, 16), folder / "source.onnx"
+    floats = saved(onnx.shape_inference.infer_shapes(model), folder, "float.onnx")
+    quantization.quantize_static(floats, source, Calibration(samples), **STYLES[request.param])
+    return source, samples, run_onnxruntime(source, samples)
+
+
+@pytest.mark.parametrize("route", ["run", "onnx", "tflite", "c"])
+def test_answers_stay_within_rounding(quantized, route):
+    source, samples, want = quantized
+    assert_close(want, run_through(route, source, samples, want[0]), 35)
+
+
+def test_tflite_computes_in_integers_with_the_models_scales(quantized):
+    source, samples, want = quantized
+    run_through("tflite", source, samples, want[0])
+    written = source.with_name("model.tflite")
+    tensors = litert(written).get_tensor_details()
+    assert sum(tensor["dtype"] == np.float32 for tensor in tensors) <= 3  # the ports, and one layout change
+    assert litert_operators(written).count("DEQUANTIZE") == 1
+    given = {i.name: onnx.numpy_helper.to_array(i).item(0) for i in onnx.load(source).graph.initializer}
+    assert {given[f"{name}_scale"] for name in ("x", "depthwise", "mean", "hidden", "y")} <= {
+        tensor["quantization"][0] for tensor in tensors
+    }
+
+
+def faked(name, source, scale, zero_point="zero", axis=""):
+    return f"""{name}_q = QuantizeLinear{axis}({source}, {scale}, {zero_point})
+        {name} = DequantizeLinear{axis}({name}_q, {scale}, {zero_point})\n"""
+
+
+@pytest.mark.parametrize("route", ["tflite", "c"])
+def test_batch_norm_of_a_model_trained_with_quantization_joins_the_weight_scales(route, tmp_path):
+    body = faked("image", "x", 0.03) + faked("weights", "W", [0.02, 0.03, 0.04], "zeros", "<axis=0>").replace(", 0.", ",0.")
+    body += """sums = Conv<pads=[1,1]>(image, weights)
+        column = Unsqueeze(sums, [2])
+        normal = BatchNormalization(column, [1.5,-0.5,0.7], B, M, [0.5,1.0,2.0])
+        limited = Clip(normal, 0.0, 3.0)\n""" + faked("y", "limited", 0.05, "offset")
+    inputs = "float[1,3,20] x, float[3,3,3] W, float[3] B, float[3] M"
+    model = onnx_model(inputs, body, zero=np.int8(0), zeros=np.zeros(3, np.int8), offset=np.int8(-20))
+    assert_matches_onnxruntime(model, tmp_path, route, tolerance=0.051)
+    if route == "tflite":
+        assert not {"MUL", "ADD"} & set(litert_operators(tmp_path / "model.tflite"))
+
+
+@pytest.mark.parametrize("route", ["run", "onnx", "tflite"])
+def test_scales_follow_their_axis_through_moves(route, tmp_path):
+    body = """weights = DequantizeLinear<axis=1>(stored, [0.1,0.2,0.3,0.4], offsets)
+        turned = Transpose<perm=[1,2,0]>(weights)
+        merged = Reshape(turned, [12,2])
+        part = Slice(merged, [10], [0], [0], [-3])
+        y = Gemm<transB=1>(x, part)
+        blocks = DequantizeLinear<axis=0, block_size=1>(matrix, [[0.1,0.2,0.3],[0.4,0.5,0.6]])
+        z = MatMul(x, blocks)"""
+    stored = np.arange(-12, 12, dtype=np.int8).reshape(2, 4, 3)
+    model = onnx_model("float[3,2] x", body, stored=stored, offsets=np.int8([1, -2, 3, 0]), matrix=stored[:, 0])
+    assert_matches_onnxruntime(model, tmp_path, route)
+
+
+@pytest.mark.parametrize("route", ["run", "onnx", "tflite"])
+def test_dynamically_quantized_models(route, tmp_path):
+    model, source = onnx_model(*NETWORK), tmp_path / "dynamic.onnx"
+    floats = saved(onnx.shape_inference.infer_shapes(model), tmp_path)
+    quantization.quantize_dynamic(floats, source, weight_type=QuantType.QUInt8)
+    samples = random_samples(model, 4)
+    want = run_onnxruntime(source, samples)
+    assert_close(want, run_through(route, source, samples, want[0]), 45)
