@@ -12,7 +12,7 @@ void print_result(const std::string& text) {
   if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) usage_error("cannot write to standard output");
 }
 
-void run_command_line(int count, const char* const* words, Terminal& terminal) {
+void run_command_line(int count, const char* const* words, TerminalNotes& terminal) {
   const Invocation invocation = parse_command_line(count, words);
   if (invocation.command == nullptr) {
     print_result(invocation.text);
@@ -24,7 +24,7 @@ void run_command_line(int count, const char* const* words, Terminal& terminal) {
   if (!outcome.failure.empty()) throw Error(ErrorKind::CheckFailed, outcome.failure);
 }
 
-int exit_code_for(const Error& error, Terminal& terminal) {
+int exit_code_for(const Error& error, TerminalNotes& terminal) {
   terminal.show(error);
   return static_cast<int>(error.kind());
 }
@@ -36,7 +36,7 @@ int main(int count, char** words) {
   using sprat::ErrorKind;
   // Past a file size limit, a write then fails as on a full disk, and its partial file is removed.
   std::signal(SIGXFSZ, SIG_IGN);
-  sprat::Terminal terminal;
+  sprat::TerminalNotes terminal;
   try {
     sprat::run_command_line(count, words, terminal);
     return 0;

@@ -22,11 +22,11 @@ void to_stderr(const std::string& text) { std::fputs(text.c_str(), stderr); }
 
 }  // namespace
 
-Terminal::Terminal()
+TerminalNotes::TerminalNotes()
     : is_terminal_(isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb"),
       has_colour_(is_terminal_ && environment("NO_COLOR").empty()) {}
 
-void Terminal::progress(std::string_view stage, int64_t done, int64_t total) {
+void TerminalNotes::progress(std::string_view stage, int64_t done, int64_t total) {
   constexpr int64_t kWidth = 30;
   const auto now = std::chrono::steady_clock::now();
   if (done >= total) clear_progress();
@@ -37,23 +37,23 @@ void Terminal::progress(std::string_view stage, int64_t done, int64_t total) {
   shows_bar_ = true;
 }
 
-void Terminal::clear_progress() {
+void TerminalNotes::clear_progress() {
   if (shows_bar_) to_stderr("\r\033[K");
   shows_bar_ = false;
 }
 
-void Terminal::show(const Error& error) {
+void TerminalNotes::show(const Error& error) {
   const bool is_bug = error.kind() == ErrorKind::Internal;
   print(is_bug ? "internal error" : "error", kRed, error.what());
   if (!error.hint().empty()) print("hint", kCyan, error.hint());
   if (is_bug) print("hint", kCyan, "this is a bug in Sprat; please report it with the command and the model");
 }
 
-void Terminal::added(const Entry& entry) {
+void TerminalNotes::added(const Entry& entry) {
   print(entry.is_warning ? "warning" : "note", entry.is_warning ? kYellow : kCyan, entry.text);
 }
 
-void Terminal::print(std::string_view label, int colour, std::string_view text) {
+void TerminalNotes::print(std::string_view label, int colour, std::string_view text) {
   clear_progress();
   std::vector<std::string> lines = split_at(text, '\n');
   for (std::string& line : lines) line = printable(line);

@@ -8,9 +8,9 @@
 namespace sprat {
 
 // Shows notes, progress and errors on stderr. Colour and the progress bar appear only on a terminal.
-class Terminal : public Notes {
+class TerminalNotes : public Notes {
  public:
-  Terminal();
+  TerminalNotes();
 
   void progress(std::string_view stage, int64_t done, int64_t total) override;
   void show(const Error& error);
