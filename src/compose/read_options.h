@@ -3,6 +3,7 @@
 #include <map>
 
 #include "ir/builder.h"
+#include "ir/model.h"
 #include "support/error.h"
 #include "support/notes.h"
 
@@ -20,6 +21,9 @@ struct ReadOptions {
   std::string folder = ".";
   // If set, receives every declared input, so that the caller can refuse names that matched none.
   std::vector<Port>* seen_inputs = nullptr;
+  // If set, and the reader refuses some operators, it may first put here a model without outputs from which a part
+  // before them can be cut. An Opaque node of no format marks a refused one; nothing from there on can be trusted.
+  Model* readable_part = nullptr;
 };
 
 struct DeclaredInput {

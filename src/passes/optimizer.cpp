@@ -22,9 +22,9 @@ std::vector<Graph*> graphs_and_bodies(Model& model) {
   return all;
 }
 
-bool is_legal_for(const Target& target, Model& model) {
+bool is_legalized_for(const Target& target, Model& model) {
   return std::ranges::all_of(graphs_and_bodies(model), [&](const Graph* graph) {
-    return std::ranges::none_of(graph->nodes(), [&](const Node* node) { return needs_legalizing(*node, target); });
+    return std::ranges::none_of(graph->nodes(), [&](const Node* node) { return has_remedy(*node, target); });
   });
 }
 
@@ -57,7 +57,7 @@ void Optimizer::optimize(Model& model) {
   settled_at_.assign(passes_.size(), -1);
   fired_at_.assign(passes_.size(), -1);
   const bool legalizes = std::ranges::any_of(passes_, [](const Pass* pass) { return answers_to(*pass, "legalize"); });
-  keeps_legal_ = legalizes && is_legal_for(context_.target, model);
+  keeps_legal_ = legalizes && is_legalized_for(context_.target, model);
 
   settle({Group::Simplify}, model);
   for (int round = 0;; ++round) {

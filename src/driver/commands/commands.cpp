@@ -7,6 +7,7 @@ std::span<const Command> all_commands() {
   static const std::vector<Command> commands = {
       convert_command(),
       run_command(),
+      extract_command(),
       inspect_command(),
       verify_command(),
       list_command(),

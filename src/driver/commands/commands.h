@@ -1,14 +1,23 @@
 #pragma once
 
+#include <functional>
+
+#include "compose/read_options.h"
 #include "driver/command.h"
+#include "ir/model.h"
 
 namespace sprat {
 
 Command convert_command();
 Command run_command();
+Command extract_command();
 Command inspect_command();
 Command verify_command();
 Command list_command();
+
+// What `convert` does, to the model that `load` makes of the path.
+using ModelLoader = std::function<Model(const std::string& path, const ReadOptions&, Notes&)>;
+Outcome convert_loaded(const ModelLoader& load, const Arguments& arguments, Notes& notes);
 
 inline constexpr CommandOption kModelOperand = {"model", "MODEL", "A .pt2, .onnx, .tflite or .circle file",
                                                 CommandOption::Kind::Operand};

@@ -43,7 +43,9 @@ void verify_result(const Model& model) {
   }
 }
 
-Outcome convert_model(const Arguments& arguments, Notes& notes) {
+}  // namespace
+
+Outcome convert_loaded(const ModelLoader& load, const Arguments& arguments, Notes& notes) {
   const std::string path = arguments.text("model");
   const OutputOptions output = output_options_from(arguments);
   const Target& target = *output.target;
@@ -52,7 +54,7 @@ Outcome convert_model(const Arguments& arguments, Notes& notes) {
   ReadOptions reading = read_options_from(arguments);
   reading.open_batch_is_one = target.format == Format::C;
 
-  Model model = load_model(path, reading, notes);
+  Model model = load(path, reading, notes);
   std::optional<double> signal_to_noise;
   const EncodedModel encoded = about_file(path, [&] {
     optimizer.change_io_layout(model);
@@ -76,15 +78,13 @@ Outcome convert_model(const Arguments& arguments, Notes& notes) {
   return outcome;
 }
 
-}  // namespace
-
 Command convert_command() {
   return {
       .name = "convert",
       .summary = "Optimize a model, check it, and write it in another format",
       .example = "sprat convert model.tflite -o model.c --target cortex-m4",
       .options = CommandOptions{kModelOperand} + output_options() + source_options() + c_options() + pass_options(),
-      .run = convert_model,
+      .run = [](const Arguments& arguments, Notes& notes) { return convert_loaded(load_model, arguments, notes); },
   };
 }
 

@@ -98,8 +98,13 @@ void read_main_graph(const ModelProto& model, const GraphProto& proto, Graph& gr
   for (size_t i = 0; i < inputs.size(); ++i) scope.define(inputs[i].port.name, {values[i]});
 
   const Items outputs = scope.read_graph(proto);
+  if (options.readable_part != nullptr && !reading.refused.empty()) {
+    *options.readable_part = {.graphs = {graph.clone()}, .source = Format::Onnx};
+    // A refused operator may have left its first nodes, which must not pass for it.
+    for (Node* node : options.readable_part->main().nodes()) node->set_origin(nullptr);
+  }
   reading.refused.throw_if_any(
-      {}, reading.hint.empty() ? "cut the model before them with onnx.utils.extract_model" : reading.hint);
+      {}, reading.hint.empty() ? "cut the model before them with `sprat extract --to VALUE`" : reading.hint);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const ValueInfoProto& output = proto.outputs[i];
     if (outputs[i].value == nullptr) unsupported("the output '{}' is a sequence, not a tensor", output.name);

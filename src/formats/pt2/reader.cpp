@@ -6,6 +6,7 @@
 #include "formats/pt2/archive.h"
 #include "formats/pt2/translate.h"
 #include "ops/build.h"
+#include "ops/control.h"
 #include "ops/folding.h"
 
 namespace sprat::pt2 {
@@ -20,7 +21,7 @@ class ProgramReader {
   std::shared_ptr<Graph> read(const ReadOptions& options, Notes& notes) {
     add_user_inputs(options, notes);
     add_stored_tensors();
-    const std::vector<Variable*> outputs = translate_all();
+    const std::vector<Variable*> outputs = translate_all(options);
     apply_declared_writes(outputs);
     add_user_outputs(outputs);
     for (size_t i = 0; i < graph_->states().size(); ++i) {
@@ -86,7 +87,15 @@ class ProgramReader {
     return graph_->add_state({name, archive_.tensor(name)});
   }
 
-  std::vector<Variable*> translate_all() {
+  bool may_have_state() const {
+    const auto is_refused_write = [](const Node* node) {
+      return node->is<Opaque>() && node->origin().operation.ends_with('_');
+    };
+    return !written_tensors().empty() || std::ranges::any_of(graph_->nodes(), is_refused_write) ||
+           std::ranges::count(program_.output_roles, PortRole::Kind::Stored, &PortRole::kind) > 0;
+  }
+
+  std::vector<Variable*> translate_all(const ReadOptions& options) {
     const auto throw_unsupported = [&] {
       session_.unsupported_nodes.throw_if_any(
           {}, session_.hint.empty()
@@ -101,6 +110,9 @@ class ProgramReader {
       // What follows an unsupported node may fail only because of it.
       throw_unsupported();
       throw;
+    }
+    if (options.readable_part != nullptr && !session_.unsupported_nodes.empty() && !may_have_state()) {
+      *options.readable_part = {.graphs = {graph_}, .source = Format::Pt2};
     }
     throw_unsupported();
     return outputs;

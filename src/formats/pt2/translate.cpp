@@ -116,7 +116,9 @@ void stand_in_for(Scope& scope, const ExportedNode& node) {
       type = scope.session.symbols.type_of(scope.graph.tensor(result.text));
     }
     type.validate();
-    const Node* stand_in = scope.b.graph().add_node(Opaque{.results = {type}}, {}, {type});
+    Node* stand_in = scope.b.graph().add_node(Opaque{.results = {type}}, {}, {type});
+    stand_in->set_origin(scope.b.origin());
+    stand_in->result()->set_name(result.text);
     scope.names[result.text] = scope.session.hold(stand_in->result());
   }
 }

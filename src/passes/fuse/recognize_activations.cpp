@@ -71,9 +71,16 @@ bool is_float_product(const Node& node) {
   return node.is<Binary>() && node.as<Binary>().kind == BinaryKind::Mul && is_f32(node.result());
 }
 
-// Hard-swish, SiLU and GELU are each x times a gate. A scale that is left over merges with the next one.
+// The number may belong to the spelling, so the product is read from there.
+bool is_only_scaled_next(const Node& node) {
+  const auto next = as_constant_operation(node.result()->only_user());
+  const auto number = next && next->kind == BinaryKind::Mul ? uniform_value(next->constant) : std::nullopt;
+  return number && std::isfinite(*number) && node.as<Binary>().activation.is_none();
+}
+
+// Hard-swish, SiLU and GELU are each x times a gate.
 bool recognize_gated(Node& node, Rewriter& rewriter) {
-  if (!is_float_product(node)) return false;
+  if (!is_float_product(node) || is_only_scaled_next(node)) return false;
   const Product product = product_behind(node.result());
   for (size_t i = 0; i < 2 && product.factors.size() == 2; ++i) {
     Value* x = product.factors[i];

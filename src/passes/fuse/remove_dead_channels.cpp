@@ -108,8 +108,20 @@ class ConstantChannels {
 // Compact float weights have scales that response_to leaves out.
 bool can_absorb_constant(const Node& reader) {
   const bool counts_alike = reader.input(0)->type().is_quantized() == reader.input(1)->type().is_quantized();
-  const bool has_bias_type = reader.input(2) != nullptr || !reader.input(0)->type().is_quantized();
-  return counts_alike && has_bias_type && reads_only_its_input(reader);
+  return counts_alike && reads_only_its_input(reader);
+}
+
+Tensor bias_or_zeros(const Node& layer) {
+  if (layer.input(2) != nullptr) return *layer.input(2)->constant();
+  const Type& input = layer.input(0)->type();
+  const Type& weights = layer.input(1)->type();
+  const Type bias = input.with_shape({weights.shape[0]});
+  if (!input.is_quantized()) return Tensor::zeros(bias);
+  Quantization scales = {.scales = weights.quantization->scales, .axis = weights.quantization->axis};
+  for (float& scale : scales.scales) scale *= input.scale();
+  scales.zero_points.resize(scales.scales.size());
+  return Tensor::zeros(
+      bias.with_quantization(input.element == ElementType::I16 ? ElementType::I64 : ElementType::I32, scales));
 }
 
 // The reader's inputs with `values` of the removed channels added to its bias. Empty if an integer bias overflows.
@@ -118,8 +130,7 @@ std::optional<Values> with_absorbed(Builder& builder, const Node& reader, const 
   if (std::ranges::count(values, 0) == std::ssize(values)) return inputs;
   const std::vector<double> response = response_to(*inputs[1]->constant(), 1, values);
   inputs.resize(3);
-  const Tensor bias = inputs[2] != nullptr ? *inputs[2]->constant()
-                                           : Tensor::zeros(reader.input(0)->type().with_shape({std::ssize(response)}));
+  const Tensor bias = bias_or_zeros(reader);
   if (is_float(bias.type().element)) {
     std::vector<float> sums = bias.to_reals();
     for (size_t i = 0; i < sums.size(); ++i) sums[i] = static_cast<float>(sums[i] + response[i]);

@@ -86,12 +86,15 @@ std::span<const Pass* const> legalize_passes() {
   return kPasses;
 }
 
-bool needs_legalizing(const Node& node, const Target& target) {
-  if (!uses_builtins(target)) return false;
-  const auto has_remedy = [&](const legalize::LegalizingPass* entry) {
+bool has_remedy(const Node& node, const Target& target) {
+  const auto finds_one = [&](const legalize::LegalizingPass* entry) {
     return entry->diagnose(node, target) != nullptr;
   };
-  return !can_run(target, node) || std::ranges::any_of(legalize::kLegalizingPasses, has_remedy);
+  return uses_builtins(target) && std::ranges::any_of(legalize::kLegalizingPasses, finds_one);
+}
+
+bool needs_legalizing(const Node& node, const Target& target) {
+  return uses_builtins(target) && (!can_run(target, node) || has_remedy(node, target));
 }
 
 }  // namespace sprat

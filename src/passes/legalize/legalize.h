@@ -9,5 +9,7 @@ std::span<const Pass* const> legalize_passes();
 
 // Whether one of them would rewrite the node, or the target cannot run it at all.
 bool needs_legalizing(const Node& node, const Target& target);
+// Whether those passes can do something about it.
+bool has_remedy(const Node& node, const Target& target);
 
 }  // namespace sprat

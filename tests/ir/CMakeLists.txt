@@ -1,0 +1,1 @@
+sprat_test(ir sprat_test_helpers)

@@ -1,0 +1,1 @@
+sprat_test(passes sprat_test_rewrites)
