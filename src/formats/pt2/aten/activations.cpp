@@ -102,6 +102,7 @@ Translations activation_translations() {
       {"leaky_relu", [](Call& c) { return activate(c.b, c.self(), U::LeakyRelu, c.real("negative_slope", 0.01)); }},
       {"prelu _prelu_kernel", prelu},
       {"rrelu rrelu_with_noise", randomized_relu},
+      {"rrelu_with_noise_functional", [](Call& c) { return Values{randomized_relu(c), c.tensor("noise")}; }},
       {"sigmoid special_expit", activation<U::Sigmoid>},
       {"silu", activation<U::Silu>},
       {"mish", activation<U::Mish>},

@@ -152,6 +152,38 @@ Value* hypotenuse(Call& c) {
   return unary(c.b, UnaryKind::Sqrt, sum);
 }
 
+// The other operand stands in for a NaN.
+template <BinaryKind Kind, BinaryKind OnBools>
+Value* extreme_of_numbers(Call& c) {
+  if (!is_float(c.result_element())) return combination<Kind, OnBools>(c);
+  const auto unless_nan = [&](Value* x, Value* other) {
+    return build::select(c.b, unary(c.b, UnaryKind::IsNan, x), other, x);
+  };
+  Value* x = unless_nan(c.operand(0), c.operand(1));
+  return binary(c.b, Kind, x, unless_nan(c.operand(1), x));
+}
+
+Value* is_zero(Builder& b, Value* x) { return binary(b, BinaryKind::Equal, x, 0.0); }
+
+Value* x_log_y(Call& c) {
+  Value* x = c.operand(0);
+  Value* y = c.operand(1);
+  Value* vanishes = binary(c.b, BinaryKind::And, is_zero(c.b, x), binary(c.b, BinaryKind::Equal, y, y));
+  return build::select(c.b, vanishes, build::scalar(c.b, x, 0), build::mul(c.b, x, unary(c.b, UnaryKind::Log, y)));
+}
+
+Value* normalized_sinc(Call& c) {
+  Value* angle = times(c.b, c.operand(0), std::numbers::pi);
+  Value* ratio = build::div(c.b, unary(c.b, UnaryKind::Sin, angle), angle);
+  return build::select(c.b, is_zero(c.b, angle), build::scalar(c.b, angle, 1), ratio);
+}
+
+Value* step_function(Call& c) {
+  Value* x = c.operand(0);
+  Value* step = build::cast(c.b, binary(c.b, BinaryKind::Greater, x, 0.0), c.result_element());
+  return build::select(c.b, is_zero(c.b, x), c.operand("values"), step);
+}
+
 Value* one_minus(Builder& b, Value* x) { return build::sub(b, build::scalar(b, x, 1), x); }
 
 }  // namespace
@@ -220,6 +252,11 @@ Translations arithmetic_translations() {
       {"hypot", hypotenuse},
       {"maximum", combination<B::Maximum, B::Or>},
       {"minimum", combination<B::Minimum, B::And>},
+      {"fmax", extreme_of_numbers<B::Maximum, B::Or>},
+      {"fmin", extreme_of_numbers<B::Minimum, B::And>},
+      {"xlogy", x_log_y},
+      {"sinc", normalized_sinc},
+      {"heaviside", step_function},
       {"clamp clip clamp_min clamp_max", clamping},
       {"lerp", interpolation},
       {"addcmul", add_combination<B::Mul>},

@@ -141,6 +141,24 @@ Values sorted_elements(Call& c) {
   return c.b.add_many(TopK{axis, c.self()->type().size(axis), c.flag("descending")}, {c.self()});
 }
 
+// The element that sorting would put at `place`, and its index.
+Values element_in_order(Call& c, Value* x, const Dim& place) {
+  const int64_t axis = c.axis("dim", x->rank(), -1);
+  const bool keeps_axis = c.flag("keepdim") && x->rank() > 0;
+  Values results = c.b.add_many(TopK{axis, (place + 1).number(), false}, {at_least_vector(c.b, x)});
+  for (Value*& result : results) {
+    result = keeps_axis ? build::slice(c.b, result, axis, place, 1) : build::take(c.b, result, axis, place);
+  }
+  return results;
+}
+
+// Of two middle elements, the lower.
+Values median_element(Call& c) {
+  Value* x = c.has("dim") ? c.self() : flattened(c.b, c.self());
+  const Dim size = x->rank() == 0 ? 1 : x->shape()[c.axis("dim", x->rank(), -1)];
+  return element_in_order(c, x, floor_divide(size - 1, 2));
+}
+
 }  // namespace
 
 Translations reduction_translations() {
@@ -170,6 +188,8 @@ Translations reduction_translations() {
       {"diff", differences},
       {"topk", top_elements},
       {"sort", sorted_elements},
+      {"kthvalue", [](Call& c) { return element_in_order(c, c.self(), c.dim("k") - 1); }},
+      {"median", median_element},
       {"argsort", [](Call& c) { return sorted_elements(c).at(1); }},
   };
 }

@@ -142,6 +142,9 @@ std::vector<View> split_views(Call& c) {
   Shape sizes;
   for (size_t i = 0; i < c.result_count(); ++i) sizes.push_back(size_on(c.result_type(i).shape, axis));
   if (any_unknown(sizes)) unsupported("the sizes of its parts are not known when compiling");
+  Dim total = 0;
+  for (const Dim& size : sizes) total = total + size;
+  if (!may_be_equal(total, c.self()->shape()[axis])) unsupported("its parts overlap");
   const Values parts = build::split(c.b, c.self(), axis, sizes);
 
   std::vector<View> views;
@@ -245,6 +248,10 @@ Translations slice_translations() {
       {"unbind", unbound_views},
       {"unfold", window_view},
       {"diagonal", diagonal_argument_view},
+      {"linalg_diagonal",
+       [](Call& c) {
+         return diagonal_view(c.self()->type(), c.integer("offset", 0), c.integer("dim1", -2), c.integer("dim2", -1));
+       }},
       {"as_strided", strided_view},
       {"slice_scatter", slice_scatter},
       {"select_scatter", [](Call& c) { return scattered_through(c, select_view(c)); }},

@@ -9,6 +9,7 @@
 #include "compose/resample.h"
 #include "compose/windows.h"
 #include "formats/pt2/aten/common.h"
+#include "ops/indexing.h"
 #include "support/checked_math.h"
 
 namespace sprat::pt2 {
@@ -86,6 +87,22 @@ Value* adaptive_pooling(Call& c) {
   Shape sizes = c.shape("output_size");
   if (sizes.size() == 1) sizes.resize(Axes, Dim(sizes[0]));
   return on_batch(c, Axes, [&](Value* x) { return Pool(c.b, x, sizes); });
+}
+
+// Each element goes back to its index among the places of its channel, and the rest are zero.
+template <int64_t Axes>
+Value* max_unpooling(Call& c) {
+  c.ignore({"output_size", "stride", "padding"});
+  const Type type = c.result_type();
+  if (type.rank() <= Axes || type.rank() != c.self()->rank()) malformed("its input has rank {}", c.self()->rank());
+  const auto as_rows = [&](Value* x) {
+    const std::span<const Dim> shape = x->shape();
+    return build::reshape(c.b, x, {product(shape.first(shape.size() - Axes)), product(shape.last(Axes))});
+  };
+  Value* indices = reshape_like(c.b, c.tensor("indices"), c.self());
+  Value* rows =
+      c.b.add(ScatterElements{1}, {as_rows(build::filled(c.b, type, 0)), as_rows(indices), as_rows(c.self())});
+  return build::reshape(c.b, rows, type.shape);
 }
 
 // The forms of one operator give the factors as a list, or one by one.
@@ -223,6 +240,8 @@ Translations spatial_translations() {
       {"max_pool1d max_pool1d_with_indices", max_pooling<1>},
       {"max_pool2d max_pool2d_with_indices", max_pooling<2>},
       {"max_pool3d max_pool3d_with_indices", max_pooling<3>},
+      {"max_unpool2d", max_unpooling<2>},
+      {"max_unpool3d", max_unpooling<3>},
       {"avg_pool1d", average_pooling<1>},
       {"avg_pool2d", average_pooling<2>},
       {"avg_pool3d", average_pooling<3>},
