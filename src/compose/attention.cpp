@@ -17,9 +17,9 @@ bool is_always_true(const Value* flags) {
          std::ranges::all_of(flags->constant()->values<uint8_t>(), [](uint8_t flag) { return flag != 0; });
 }
 
-// Whether anything along the axis is above minus infinity.
+// Whether anything along the axis is above minus infinity. A maximum will not do: LiteRT's is never infinite.
 Value* has_finite_score(Builder& b, Value* scores, int64_t axis) {
-  return binary(b, BinaryKind::NotEqual, reduce(b, ReduceKind::Max, scores, {axis}), -kInfinity);
+  return reduce(b, ReduceKind::Any, binary(b, BinaryKind::NotEqual, scores, -kInfinity), {axis});
 }
 
 Value* with_heads_of(Builder& b, Value* x, const Value* q) {

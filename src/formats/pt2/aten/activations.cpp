@@ -88,7 +88,7 @@ Value* softmax(Call& c) {
   c.ignore({"half_to_float"});
   Value* x = c.operand(0);
   Value* y = c.b.add(Softmax{.axis = c.axis("dim", x->rank()), .logarithm = Logarithm}, {at_least_vector(c.b, x)});
-  return x->rank() == 0 ? build::reshape(c.b, y, {}) : y;
+  return scalar_if(c.b, x, y);
 }
 
 }  // namespace

@@ -194,7 +194,8 @@ Translations arithmetic_translations() {
   return {
       {"abs absolute", function_of<U::Abs>},
       {"neg negative", function_of<U::Neg>},
-      {"sign sgn", function_of<U::Sign>},
+      {"sign sgn",
+       [](Call& c) { return c.result_element() == ElementType::Bool ? c.self() : function_of<U::Sign>(c); }},
       {"floor", rounding<U::Floor>},
       {"ceil", rounding<U::Ceil>},
       {"trunc fix", rounding<U::Trunc>},

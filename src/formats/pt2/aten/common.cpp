@@ -43,6 +43,10 @@ Value* flattened(Builder& b, Value* x) {
 
 Value* at_least_vector(Builder& b, Value* x) { return x->rank() == 0 ? build::reshape(b, x, {1}) : x; }
 
+Value* scalar_if(Builder& b, const Value* original, Value* result) {
+  return original->rank() == 0 ? build::reshape(b, result, {}) : result;
+}
+
 Ints order_moving(int64_t rank, int64_t from, int64_t to) {
   Ints order = axis_range(0, rank);
   order.erase(order.begin() + normalize_axis(from, rank));

@@ -17,6 +17,8 @@ Value* reshape_like(Builder& b, Value* x, Value* like);
 Value* flattened(Builder& b, Value* x);
 // Rank 0 becomes [1], on which PyTorch lets operators along an axis work.
 Value* at_least_vector(Builder& b, Value* x);
+// Undoes that for a result, if `original` has rank 0.
+Value* scalar_if(Builder& b, const Value* original, Value* result);
 // The order that moves one axis, and keeps the order of the rest.
 Ints order_moving(int64_t rank, int64_t from, int64_t to);
 // x times the argument, if it is there.

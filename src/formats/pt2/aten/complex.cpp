@@ -1,5 +1,6 @@
 // The complex arithmetic of spectrograms and rotary embeddings. A complex tensor has a last axis of two.
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -175,6 +176,19 @@ Value* complex_product(Call& c) {
   return joined_parts(c.b, real, build::add(c.b, term(a, y), term(b, x)));
 }
 
+Value* complex_padding(Call& c) {
+  Ints pads = c.ints("pad");
+  pads.insert(pads.begin(), 2, 0);
+  if (c.real("value", 0) != 0) unsupported("on complex numbers, with a value other than 0");
+  return padded(c.b, c.self(), pads, c.text("mode", "constant"));
+}
+
+Value* complex_concatenation(Call& c) {
+  const auto is_complex = [&](const ExportedArgument& part) { return c.scope().graph.tensor(part.text).is_complex(); };
+  if (!std::ranges::all_of(c.argument(0).items, is_complex)) unsupported("on a mix of real and complex tensors");
+  return build::concat(c.b, c.tensors(0), c.axis("dim", c.result_type().rank() - 1, 0));
+}
+
 Value* from_polar(Call& c) {
   const auto part = [&](UnaryKind kind) { return build::mul(c.b, c.tensor(0), build::unary(c.b, kind, c.tensor(1))); };
   Value* real = part(UnaryKind::Cos);
@@ -230,6 +244,8 @@ Translations complex_translations() {
       {"sub", complex_sum<BinaryKind::Sub>},
       {"div", complex_quotient},
       {"complex", [](Call& c) { return joined_parts(c.b, c.tensor(0), c.tensor(1)); }},
+      {"pad constant_pad_nd", complex_padding},
+      {"cat", complex_concatenation},
       {"polar", from_polar},
       {"mul", complex_product},
       {"abs", [](Call& c) { return build::squeeze(c.b, vector_norm(c.b, c.self(), 2, {-1}), {-1}); }},

@@ -125,7 +125,8 @@ Value* index_put(Call& c) {
 Value* put_along_axis(Call& c, Value* updates, ScatterMode mode) {
   Values indices(c.axis("dim", c.self()->rank()) + 1);
   indices.back() = at_least_vector(c.b, c.tensor("index"));
-  return TensorIndex(c.b, c.self(), indices).written(updates, mode);
+  Value* changed = TensorIndex(c.b, at_least_vector(c.b, c.self()), indices).written(updates, mode);
+  return scalar_if(c.b, c.self(), changed);
 }
 
 // The start of `x`, with the sizes of `index` on every axis but `except`.
@@ -143,7 +144,12 @@ Value* gather_elements(Call& c) {
   const int64_t axis = c.axis("dim", c.self()->rank());
   Value* index = at_least_vector(c.b, c.tensor("index"));
   Value* picked = c.b.add(GatherElements{axis}, {cropped_to(c.b, at_least_vector(c.b, c.self()), index, axis), index});
-  return c.tensor("index")->rank() == 0 ? build::reshape(c.b, picked, {}) : picked;
+  return scalar_if(c.b, c.tensor("index"), picked);
+}
+
+Value* select_along_axis(Call& c) {
+  Value* x = at_least_vector(c.b, c.self());
+  return scalar_if(c.b, c.self(), build::gather(c.b, x, at_least_vector(c.b, c.tensor("index")), c.integer("dim")));
 }
 
 Value* take_along_axis(Call& c) {
@@ -169,12 +175,14 @@ ScatterMode scatter_mode_named(const std::string& name) {
 Value* scatter_elements(Call& c, const std::string& reduction) {
   const int64_t axis = c.axis("dim", c.self()->rank());
   const ScatterMode mode = scatter_mode_named(reduction);
-  Value* index = c.tensor("index");
+  Value* data = at_least_vector(c.b, c.self());
+  Value* index = at_least_vector(c.b, c.tensor("index"));
   const auto scatter = [&](Value* x, Value* updates, ScatterMode how) {
     return c.b.add(ScatterElements{axis, how}, {x, index, broadcast_like(c.b, updates, index)});
   };
   const auto number = [&](double real) { return build::scalar(c.b, c.self(), real); };
-  Value* updates = c.has("src") ? cropped_to(c.b, c.operand("src"), index, -1) : c.operand("value");
+  Value* updates =
+      c.has("src") ? cropped_to(c.b, at_least_vector(c.b, c.operand("src")), index, -1) : c.operand("value");
 
   // Without its own elements, a place starts from what changes nothing or, for extremes, from one of its updates.
   const bool includes_self = c.flag("include_self", true);
@@ -182,19 +190,23 @@ Value* scatter_elements(Call& c, const std::string& reduction) {
     Value* neutral = mode == ScatterMode::Add ? number(0) : mode == ScatterMode::Mul ? number(1) : updates;
     return includes_self ? x : scatter(x, neutral, ScatterMode::Replace);
   };
-  Value* result = scatter(start(c.self()), updates, mode);
-  if (reduction != "mean") return result;
-  Value* counts = scatter(start(broadcast_like(c.b, number(1), c.self())), number(1), ScatterMode::Add);
-  return build::binary(c.b, is_float(c.result_element()) ? BinaryKind::Div : BinaryKind::FloorDiv, result, counts);
+  Value* result = scatter(start(data), updates, mode);
+  if (reduction == "mean") {
+    Value* counts = scatter(start(broadcast_like(c.b, number(1), data)), number(1), ScatterMode::Add);
+    result = build::binary(c.b, is_float(c.result_element()) ? BinaryKind::Div : BinaryKind::FloorDiv, result, counts);
+  }
+  return scalar_if(c.b, c.self(), result);
 }
 
 // The k-th true place takes the k-th element of the source.
 Value* masked_scatter(Call& c) {
-  Value* mask = broadcast_like(c.b, c.operand("mask", ElementType::Bool), c.self());
+  Value* mask = c.operand("mask", ElementType::Bool);
+  Value* like = build::select(c.b, mask, c.self(), c.self());
+  mask = broadcast_like(c.b, mask, like);
   Value* flags = build::cast(c.b, flattened(c.b, mask), ElementType::I32);
   Value* places = build::mul(c.b, c.b.add(CumSum{.exclusive = true}, {flags}), flags);
   Value* spread = build::gather(c.b, flattened(c.b, c.tensor("source")), places, 0);
-  return build::select(c.b, mask, reshape_like(c.b, spread, c.self()), c.self());
+  return build::select(c.b, mask, reshape_like(c.b, spread, like), c.self());
 }
 
 Value* masked_select(Call& c) {
@@ -273,8 +285,7 @@ Translations indexing_translations() {
   return {
       {"index _unsafe_index", [](Call& c) { return TensorIndex(c.b, c.self(), c.optional_tensors("indices")).read(); }},
       {"index_put _unsafe_index_put", index_put},
-      {"index_select",
-       [](Call& c) { return build::gather(c.b, c.self(), at_least_vector(c.b, c.tensor("index")), c.integer("dim")); }},
+      {"index_select", select_along_axis},
       {"index_add", [](Call& c) { return put_along_axis(c, scaled_by(c, "alpha", c.operand("source")), Mode::Add); }},
       {"index_copy", [](Call& c) { return put_along_axis(c, c.operand("source"), Mode::Replace); }},
       {"index_fill", [](Call& c) { return put_along_axis(c, c.operand("value"), Mode::Replace); }},

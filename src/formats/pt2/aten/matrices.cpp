@@ -67,6 +67,7 @@ Value* cross_product(Call& c) {
 
 Value* cosine_similarity(Call& c) {
   const Shape shape = broadcast_shapes(c.tensor(0)->shape(), c.tensor(1)->shape());
+  if (shape.empty()) unsupported("on scalars");
   const int64_t axis = c.axis("dim", std::ssize(shape), 1);
   const Normalize to_unit = {NormKind::L2, {axis}, static_cast<float>(c.real("eps", 1e-8))};
   const auto unit = [&](int place) { return c.b.add(to_unit, {build::broadcast(c.b, c.operand(place), shape)}); };
@@ -101,6 +102,8 @@ Translations matrix_translations() {
       {"cosine_similarity", cosine_similarity},
       {"cdist _cdist_forward", all_distances},
       {"pairwise_distance", paired_distances},
+      // With return_complex=False it gives the pairs that stand for complex numbers here anyway.
+      {"stft", [](Call& c) { return find_complex_translation("aten.stft")->value(c); }},
   };
 }
 

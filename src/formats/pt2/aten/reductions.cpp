@@ -130,15 +130,21 @@ Value* differences(Call& c) {
   return x;
 }
 
+Values first_in_order(Call& c, const TopK& top) {
+  Values results = c.b.add_many(top, {at_least_vector(c.b, c.self())});
+  for (Value*& result : results) result = scalar_if(c.b, c.self(), result);
+  return results;
+}
+
 Values top_elements(Call& c) {
   c.ignore({"sorted"});
-  return c.b.add_many(TopK{c.axis("dim", c.self()->rank(), -1), c.integer("k"), c.flag("largest", true)}, {c.self()});
+  return first_in_order(c, {c.axis("dim", c.self()->rank(), -1), c.integer("k"), c.flag("largest", true)});
 }
 
 Values sorted_elements(Call& c) {
   c.ignore({"stable"});
-  const int64_t axis = normalize_axis(c.integer("dim", -1), c.self()->rank());
-  return c.b.add_many(TopK{axis, c.self()->type().size(axis), c.flag("descending")}, {c.self()});
+  const int64_t axis = c.axis("dim", c.self()->rank(), -1);
+  return first_in_order(c, {axis, c.self()->rank() == 0 ? 1 : c.self()->type().size(axis), c.flag("descending")});
 }
 
 // The element that sorting would put at `place`, and its index.

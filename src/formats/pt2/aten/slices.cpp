@@ -168,6 +168,7 @@ std::vector<View> unbound_views(Call& c) {
 }
 
 View window_view(Call& c) {
+  if (c.self()->rank() == 0) unsupported("on a scalar");
   const int64_t axis = normalize_axis(c.integer("dimension"), c.self()->rank());
   return {[axis, size = c.integer("size"), step = c.integer("step")](Builder& b, Value* x) {
     Value* windows = sliding_windows(b, x, axis, size, step);

@@ -10,6 +10,7 @@
 #include "compose/windows.h"
 #include "formats/pt2/aten/common.h"
 #include "ops/indexing.h"
+#include "ops/size_bounds.h"
 #include "support/checked_math.h"
 
 namespace sprat::pt2 {
@@ -25,6 +26,7 @@ Ints per_axis(Call& c, const char* name, int64_t axes, int64_t fallback) {
 
 template <class Function>
 Value* on_batch(Call& c, int64_t axes, Function function) {
+  if (!is_float(c.self()->type().element)) unsupported("on integers");
   if (c.self()->rank() != axes + 1) return function(c.self());
   return build::squeeze(c.b, function(build::unsqueeze(c.b, c.self(), {0})), {0});
 }
@@ -114,6 +116,16 @@ std::vector<double> scale_factors(Call& c) {
   return factors;
 }
 
+// Where PyTorch's kernels go by the sizes, even though a factor is given.
+bool ignores_factor(const build::Resampling& how, std::span<const build::ResampledAxis> axes, const Dim& from,
+                    const Dim& to) {
+  if (how.coordinates == build::Coordinates::AlignCorners) return true;
+  if (how.interpolation == build::Interpolation::Linear) return to == from && !how.antialias;
+  constexpr int64_t kSmallImage = 128;
+  const bool is_small = axes.size() == 2 && is_at_least(kSmallImage, axes[0].size + axes[1].size);
+  return how.coordinates == build::Coordinates::Asymmetric && is_small && (to == from || to == from * 2);
+}
+
 Value* resampled(Call& c, build::Resampling how) {
   const Shape& shape = c.self()->shape();
   const Shape recorded = c.result_type().shape;
@@ -124,6 +136,7 @@ Value* resampled(Call& c, build::Resampling how) {
     malformed("it needs a size or a factor for each spatial axis");
   }
   if (!factors.empty() && factors.size() != count) unsupported("with factors for only some axes");
+  if (c.flag("align_corners") && how.antialias) unsupported("with both antialias and align_corners");
   if (c.flag("align_corners")) how.coordinates = build::Coordinates::AlignCorners;
 
   std::vector<build::ResampledAxis> axes;
@@ -138,9 +151,10 @@ Value* resampled(Call& c, build::Resampling how) {
       throw Error(ErrorKind::Unsupported, "to a size that is not known when compiling",
                   "fix the inputs' sizes with --input-shape");
     }
-    // PyTorch copies a linear axis whose size stays, whatever its factor.
-    const bool is_copied = size == from && how.interpolation == build::Interpolation::Linear && !how.antialias;
-    axes.push_back({static_cast<int64_t>(i) + 2, size, is_copied || c.flag("align_corners") ? 0 : factor});
+    axes.push_back({static_cast<int64_t>(i) + 2, size, factor});
+  }
+  for (build::ResampledAxis& axis : axes) {
+    if (ignores_factor(how, axes, shape[axis.axis], axis.size)) axis.scale = 0;
   }
   return build::resample(c.b, c.self(), axes, how);
 }
