@@ -36,8 +36,10 @@ class AxisSampler {
       case Coordinates::Asymmetric: return unscaled(i);
       case Coordinates::HalfPixel: return unscaled(i + 0.5F) - 0.5F;
       case Coordinates::HalfPixelOrFirst: return output_ > 1 ? unscaled(i + 0.5F) - 0.5F : 0;
-      case Coordinates::HalfPixelSymmetric:
-        return (last_in + 1 - unscaled(last_out + 1)) / 2 + unscaled(i + 0.5F) - 0.5F;
+      case Coordinates::HalfPixelSymmetric: {  // in ONNX Runtime's precision, which decides the ties
+        const float offset = (last_in + 1) / 2 * (1 - (last_out + 1) / (scale_ * (last_in + 1)));
+        return static_cast<float>(offset + (i + 0.5) / scale_ - 0.5);
+      }
       case Coordinates::HalfPixelUnshifted: return unscaled(i + 0.5F);
       case Coordinates::AlignCorners: return output_ > 1 ? i * last_in / last_out : 0;
       default: {

@@ -1,6 +1,7 @@
 #include "formats/onnx/read/call.h"
 
 #include "ir/axes.h"
+#include "ops/build.h"
 #include "ops/conversion.h"
 #include "ops/folding.h"
 
@@ -30,6 +31,13 @@ Value* Call::data(size_t index) const {
   Value* value = stored(index);
   return value->type().is_quantized() && value->type().quantization->per_tensor() ? value : input(index);
 }
+
+Value* Call::wide_input(size_t index) const {
+  const ElementType element = input(index)->type().element;
+  return is_float(element) && size_of(element) == 2 ? build::cast(b, input(index), ElementType::F32) : input(index);
+}
+
+Value* Call::like_input(Value* result) const { return build::cast(b, result, stored(0)->type().element); }
 
 Values Call::inputs(size_t first) const {
   Values values;

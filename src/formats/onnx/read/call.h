@@ -25,6 +25,9 @@ class Call {
   Value* optional_input(size_t index) const { return has_input(index) ? input(index) : nullptr; }
   // For operators that only move elements, so that one scale for the tensor stays on it.
   Value* data(size_t index = 0) const;
+  // For operators built from several, whose inner values could overflow 16-bit floats. like_input() narrows again.
+  Value* wide_input(size_t index) const;
+  Value* like_input(Value* result) const;
   Values inputs(size_t first = 0) const;
   Values sequence(size_t index) const;
 

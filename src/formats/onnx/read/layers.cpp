@@ -100,15 +100,16 @@ Value* read_rms_norm(Call& c) {
 }
 
 Value* read_mean_variance_norm(Call& c) {
-  Value* x = c.input(0);
+  Value* x = c.wide_input(0);
   const Ints axes = normalize_axes(c.has("axes") ? c.integers("axes") : Ints{0, 2, 3}, x->rank());
   Value* deviation = build::unary(c.b, UnaryKind::Sqrt, build::variance(c.b, x, axes));
-  return build::div(c.b, build::sub(c.b, x, build::reduce(c.b, ReduceKind::Mean, x, axes)),
-                    build::binary(c.b, BinaryKind::Add, deviation, c.real("epsilon", 1e-9F)));
+  return c.like_input(build::div(c.b, build::sub(c.b, x, build::reduce(c.b, ReduceKind::Mean, x, axes)),
+                    build::binary(c.b, BinaryKind::Add, deviation, c.real("epsilon", 1e-9F))));
 }
 
 Value* read_local_response_norm(Call& c) {
-  Value* x = channels_first_input(c);
+  channels_first_input(c);
+  Value* x = c.wide_input(0);
   const int64_t size = checked_int32(c.integer("size"));
   const std::span<const Dim> shape = x->shape();
   Value* squares = build::reshape(c.b, build::mul(c.b, x, x), {shape[0], 1, shape[1], product(shape.subspan(2))});
@@ -117,7 +118,7 @@ Value* read_local_response_norm(Call& c) {
   Value* mean = build::reshape(c.b, build::average_pool(c.b, squares, across_channels), x->shape());
   Value* base = build::binary(c.b, BinaryKind::Add, build::binary(c.b, BinaryKind::Mul, mean, c.real("alpha", 1e-4F)),
                               c.real("bias", 1));
-  return build::mul(c.b, x, build::binary(c.b, BinaryKind::Pow, base, -c.real("beta", 0.75F)));
+  return c.like_input(build::mul(c.b, x, build::binary(c.b, BinaryKind::Pow, base, -c.real("beta", 0.75F))));
 }
 
 }  // namespace

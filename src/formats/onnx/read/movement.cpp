@@ -93,16 +93,22 @@ Value* read_slice(Call& c) {
   return x;
 }
 
-// Negative pads crop.
+// Negative pads crop. A constant border goes on first, since the crop may reach into it.
 Value* pad_or_crop(Builder& b, Value* x, Pad pad) {
+  Ints front(x->rank()), back(x->rank());
   for (int64_t axis = 0; axis < x->rank(); ++axis) {
-    const int64_t front = std::max(-int64_t{checked_int32(pad.before[axis])}, int64_t{0});
-    const int64_t back = std::max(-int64_t{checked_int32(pad.after[axis])}, int64_t{0});
-    if (front + back > 0) x = build::slice(b, x, axis, front, x->shape()[axis] - front - back);
-    pad.before[axis] += front;
-    pad.after[axis] += back;
+    front[axis] = std::max(-int64_t{checked_int32(pad.before[axis])}, int64_t{0});
+    back[axis] = std::max(-int64_t{checked_int32(pad.after[axis])}, int64_t{0});
+    pad.before[axis] += front[axis];
+    pad.after[axis] += back[axis];
   }
-  return pad.before == Ints(x->rank()) && pad.after == pad.before ? x : b.add(pad, {x});
+  const auto padded = [&](Value* y) { return pad.before == Ints(y->rank()) && pad.after == pad.before ? y : b.add(pad, {y}); };
+  if (pad.mode == PadMode::Constant) x = padded(x);
+  for (int64_t axis = 0; axis < x->rank(); ++axis) {
+    if (front[axis] + back[axis] == 0) continue;
+    x = build::slice(b, x, axis, front[axis], x->shape()[axis] - front[axis] - back[axis]);
+  }
+  return pad.mode == PadMode::Constant ? x : padded(x);
 }
 
 Value* read_pad(Call& c) {

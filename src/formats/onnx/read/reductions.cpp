@@ -31,13 +31,13 @@ namespace {
 // Gives the reduction with its axes kept.
 using Reduction = Value* (*)(Builder&, Value*, const Ints&);
 
-template <Reduction kReduction>
+template <Reduction kReduction, bool kIsComposite = false>
 Value* read_reduction(Call& c) {
-  Value* x = c.input(0);
+  Value* x = kIsComposite ? c.wide_input(0) : c.input(0);
   Ints axes = c.list("axes", 1).value_or(Ints{});
   if (!c.flag("noop_with_empty_axes") && axes.empty()) axes = axis_range(0, x->rank());
   axes = normalize_axes(axes, x->rank());
-  Value* result = kReduction(c.b, x, axes);
+  Value* result = c.like_input(kReduction(c.b, x, axes));
   return c.flag("keepdims", true) ? result : build::squeeze(c.b, result, axes);
 }
 
@@ -104,12 +104,12 @@ Value* read_hardmax(Call& c) {
 
 Value* read_lp_normalization(Call& c) {
   constexpr float kTiny = 1e-30F;  // so that a vector of zeros stays zero
-  Value* x = c.input(0);
+  Value* x = c.wide_input(0);
   const Ints axes = {c.axis(x->rank(), -1)};
   const int64_t p = c.integer("p", 2);
-  if (p == 2) return c.b.add(Normalize{NormKind::L2, axes, kTiny}, {x});
+  if (p == 2) return c.like_input(c.b.add(Normalize{NormKind::L2, axes, kTiny}, {x}));
   if (p != 1) malformed("p must be 1 or 2, not {}", p);
-  return build::div(c.b, x, build::clamp(c.b, sum_of_magnitudes(c.b, x, axes), kTiny, kInfinity));
+  return c.like_input(build::div(c.b, x, build::clamp(c.b, sum_of_magnitudes(c.b, x, axes), kTiny, kInfinity)));
 }
 
 template <ReduceKind kKind>
@@ -126,11 +126,11 @@ Readers reduction_readers() {
       {"ReduceProd", read_reduction<reduce_by<ReduceKind::Product>>},
       {"ReduceMax", read_reduction<reduce_by<ReduceKind::Max>>},
       {"ReduceMin", read_reduction<reduce_by<ReduceKind::Min>>},
-      {"ReduceL1", read_reduction<sum_of_magnitudes>},
-      {"ReduceL2", read_reduction<euclidean_length>},
-      {"ReduceSumSquare", read_reduction<sum_of_squares>},
-      {"ReduceLogSum", read_reduction<log_of_sum>},
-      {"ReduceLogSumExp", read_reduction<log_of_exponentials>},
+      {"ReduceL1", read_reduction<sum_of_magnitudes, true>},
+      {"ReduceL2", read_reduction<euclidean_length, true>},
+      {"ReduceSumSquare", read_reduction<sum_of_squares, true>},
+      {"ReduceLogSum", read_reduction<log_of_sum, true>},
+      {"ReduceLogSumExp", read_reduction<log_of_exponentials, true>},
       {"ArgMax", read_arg_reduction<ArgKind::Max>},
       {"ArgMin", read_arg_reduction<ArgKind::Min>},
       {"CumSum", read_cum_sum},

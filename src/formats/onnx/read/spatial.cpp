@@ -104,12 +104,12 @@ Values read_max_pool(Call& c) {
 
 template <bool kGlobal>
 Value* read_lp_pool(Call& c) {
-  Value* x = c.input(0);
+  Value* x = c.wide_input(0);
   const auto p = static_cast<double>(c.integer("p", 2));
   Value* powers = build::binary(c.b, BinaryKind::Pow, build::unary(c.b, UnaryKind::Abs, x), p);
   Value* sums = kGlobal ? build::reduce(c.b, ReduceKind::Sum, powers, axis_range(2, std::max<int64_t>(x->rank(), 2)))
                         : build::sum_pool(c.b, powers, pooling_of(c));
-  return build::binary(c.b, BinaryKind::Pow, sums, 1 / p);
+  return c.like_input(build::binary(c.b, BinaryKind::Pow, sums, 1 / p));
 }
 
 build::Resampling resampling_of(Call& c) {

@@ -19,13 +19,13 @@ std::string external_entry(const TensorProto& proto, std::string_view key) {
   return {};
 }
 
-uint64_t external_offset(const TensorProto& proto) {
-  const std::string text = external_entry(proto, "offset");
-  uint64_t offset = 0;
-  if (!text.empty() && std::from_chars(text.data(), text.data() + text.size(), offset).ec != std::errc()) {
-    malformed("its offset '{}' is not a number", text);
+uint64_t external_number(const TensorProto& proto, std::string_view key, uint64_t otherwise) {
+  const std::string text = external_entry(proto, key);
+  uint64_t number = otherwise;
+  if (!text.empty() && std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) {
+    malformed("its {} '{}' is not a number of bytes", key, text);
   }
-  return offset;
+  return number;
 }
 
 }  // namespace
@@ -66,7 +66,9 @@ const Bytes& TensorLoader::external_file(const std::string& location) {
 
 Bytes TensorLoader::stored_bytes(const TensorProto& proto, size_t width, int64_t size) {
   if (!proto.external.empty() && proto.raw.empty()) {
-    return external_file(external_entry(proto, "location")).slice(external_offset(proto), size);
+    const uint64_t length = external_number(proto, "length", 0);
+    if (length != 0 && length != size) malformed("its data has {} bytes, not {}", length, size);
+    return external_file(external_entry(proto, "location")).slice(external_number(proto, "offset", 0), size);
   }
   if (!proto.floats.empty()) return Bytes::copy_of(proto.floats.data(), proto.floats.size());
   if (proto.integers.empty()) return proto.raw;
