@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <numeric>
 #include <set>
 
 #include "data/media.h"
@@ -234,7 +235,34 @@ class HeldSamples : public Samples {
   std::vector<std::vector<Tensor>> samples_;
 };
 
+class SomeSamples : public Samples {
+ public:
+  SomeSamples(const Samples& all, std::vector<size_t> indices) : all_(&all), indices_(std::move(indices)) {}
+
+  size_t size() const override { return indices_.size(); }
+  std::vector<Tensor> at(size_t index) const override { return all_->at(indices_.at(index)); }
+  std::optional<int64_t> label(size_t index) const override { return all_->label(indices_.at(index)); }
+  std::string name(size_t index) const override { return all_->name(indices_.at(index)); }
+
+ private:
+  const Samples* all_;
+  std::vector<size_t> indices_;
+};
+
 }  // namespace
+
+std::unique_ptr<Samples> part_of(const Samples& all, std::vector<size_t> indices) {
+  return std::make_unique<SomeSamples>(all, std::move(indices));
+}
+
+// Steps of the golden ratio spread evenly, however many are taken.
+std::unique_ptr<Samples> scattered_part(const Samples& all, size_t count) {
+  size_t step = all.size() * 618 / 1000;
+  while (std::gcd(step, all.size()) != 1) ++step;
+  std::vector<size_t> indices(std::min(count, all.size()));
+  for (size_t i = 0; i < indices.size(); ++i) indices[i] = i * step % all.size();
+  return part_of(all, std::move(indices));
+}
 
 std::unique_ptr<Samples> open_samples(const std::string& path, const Graph& graph, const ImageOptions& images) {
   std::error_code ignored;

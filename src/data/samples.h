@@ -35,4 +35,9 @@ std::unique_ptr<Samples> open_samples(const std::string& path, const Graph& grap
 // Samples that are already in memory, without labels.
 std::unique_ptr<Samples> samples_of(std::vector<std::vector<Tensor>> samples);
 
+// A view of those with these indices. `all` must outlive it.
+std::unique_ptr<Samples> part_of(const Samples& all, std::vector<size_t> indices);
+// `count` of them, from all over, in an order that has nothing to do with theirs. It is the same every time.
+std::unique_ptr<Samples> scattered_part(const Samples& all, size_t count);
+
 }  // namespace sprat

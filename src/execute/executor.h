@@ -11,6 +11,8 @@ struct ExecutorOptions {
   int64_t loop_step_limit = 10'000'000;
   // If false, only the kernels of runtime/generic run.
   bool fast_kernels = true;
+  // Leaves out Opaque nodes and what depends on them. Outputs behind them are empty.
+  bool skips_opaque = false;
 };
 
 // Runs a graph on the host. The graph must outlive it and stay as it is. Open sizes are taken from the inputs.

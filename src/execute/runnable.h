@@ -9,6 +9,8 @@ namespace sprat {
 // For runs that nobody asked for, which must end soon.
 inline constexpr ExecutorOptions kTrialRun = {.loop_step_limit = 20'000};
 
+inline constexpr ExecutorOptions kAroundOpaque = {.skips_opaque = true};
+
 // Whether one run would need gigabytes or minutes.
 bool is_too_large_to_try(const Graph& graph);
 

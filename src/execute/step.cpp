@@ -4,6 +4,7 @@
 
 #include "execute/buffers.h"
 #include "execute/fast/routine.h"
+#include "execute/runnable.h"
 #include "ir/operator.h"
 #include "ops/control.h"
 #include "ops/folding.h"
@@ -199,9 +200,11 @@ std::vector<std::vector<size_t>> last_uses(const Graph& graph) {
 
 Schedule::Schedule(const Graph& graph, const ExecutorOptions& options) : graph_(&graph), last_uses_(last_uses(graph)) {
   std::vector<std::string> refusals;
+  const std::vector<bool> skipped = options.skips_opaque ? behind_opaque(graph) : std::vector<bool>(graph.value_limit());
   for (const Node* node : graph.nodes()) {
     try {
-      steps_.push_back(std::make_unique<Step>(*node, options));
+      const bool is_skipped = node->results().empty() ? options.skips_opaque : skipped[node->result()->id()];
+      steps_.push_back(is_skipped ? nullptr : std::make_unique<Step>(*node, options));
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::Unsupported) throw error.within(node->describe());
       refusals.push_back(node->describe() + ": " + error.what());
@@ -221,7 +224,7 @@ std::vector<Tensor> Schedule::run(std::vector<Tensor> inputs, RunContext& contex
   };
   keep(graph_->inputs(), std::move(inputs));
   for (size_t i = 0; i < steps_.size(); ++i) {
-    keep(steps_[i]->node().results(), steps_[i]->run(values, context));
+    if (steps_[i]) keep(steps_[i]->node().results(), steps_[i]->run(values, context));
     for (const size_t id : last_uses_[i]) values[id] = {};
   }
   std::vector<Tensor> outputs;

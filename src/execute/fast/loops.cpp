@@ -101,6 +101,22 @@ void add_scaled(float weight, const float* from, float* HWY_RESTRICT to, int64_t
   for (int64_t i = 0; i < count; ++i) to[i] += weight * from[i];
 }
 
+float dot(const float* a, const float* b, int64_t count) {
+  constexpr int64_t kSums = 16;
+  const hwy::HWY_NAMESPACE::CappedTag<float, kSums> d;
+  const int64_t whole = count / kSums * kSums;
+  float sums[kSums];
+  for (size_t lane = 0; lane < kSums; lane += Lanes(d)) {
+    auto sum = Zero(d);
+    for (int64_t i = static_cast<int64_t>(lane); i < whole; i += kSums) sum = Add(sum, Mul(LoadU(d, a + i), LoadU(d, b + i)));
+    StoreU(sum, d, sums + lane);
+  }
+  float total = 0;
+  for (const float sum : sums) total += sum;
+  for (int64_t i = whole; i < count; ++i) total += a[i] * b[i];
+  return total;
+}
+
 void observe_rows(const float* from, int64_t rows, int64_t channels, float* HWY_RESTRICT low, float* HWY_RESTRICT high,
                   float* HWY_RESTRICT sums) {
   for (int64_t row = 0; row < rows; ++row, from += channels) {
@@ -114,7 +130,7 @@ void observe_rows(const float* from, int64_t rows, int64_t channels, float* HWY_
 
 const Loops* loop_table() {
   static constexpr Loops kLoops = {centre<int16_t>, centre<int32_t>, rescale_to_bytes, unary,
-                                   binary,          clamp,           add_scaled,       observe_rows};
+                                   binary,          clamp,           add_scaled, dot, observe_rows};
   return &kLoops;
 }
 

@@ -37,6 +37,8 @@ struct Loops {
   void (*clamp)(Activation range, const float* from, float* to, int64_t count);
   // to += weight * from
   void (*add_scaled)(float weight, const float* from, float* to, int64_t count);
+  // Sixteen sums side by side, whatever the vector width.
+  float (*dot)(const float* a, const float* b, int64_t count);
   // Widens `low` and `high`, which have `channels` numbers, by rows of as many, and adds the rows to `sums`.
   void (*observe_rows)(const float* from, int64_t rows, int64_t channels, float* low, float* high, float* sums);
 };

@@ -1,0 +1,208 @@
+#include "driver/quantization.h"
+
+#include <algorithm>
+
+#include "driver/source.h"
+#include "execute/agreement.h"
+#include "execute/runnable.h"
+#include "quantize/layer_plan.h"
+#include "quantize/port_types.h"
+#include "quantize/recipe.h"
+#include "quantize/statistics_file.h"
+#include "report/table.h"
+#include "support/text.h"
+
+namespace sprat {
+namespace {
+
+constexpr std::string_view kRandomCalibration = "random";
+constexpr size_t kRandomSamples = 4;
+
+void expect_scheme_suits(const Scheme& scheme, const Target& target) {
+  if (scheme.weights == ElementType::I16 && target.format == Format::Tflite) {
+    throw Error(ErrorKind::Unsupported, fmt::format("TFLite runtimes have no kernels for the 16-bit weights of {}", scheme.name),
+                "use int16x8, or write a .c, .onnx or .circle file");
+  }
+}
+
+std::unique_ptr<Samples> random_samples_for(const Graph& graph) {
+  std::vector<Sample> samples = random_samples(graph, kRandomSamples);
+  if (samples.empty()) unsupported("the model is too large to run on random inputs");
+  return samples_of(std::move(samples));
+}
+
+}  // namespace
+
+Quantizer::Quantizer(const Arguments& arguments, const CommandOptions& options, std::vector<LayerOverride> layers, const Target& target)
+    : arguments_(&arguments),
+      options_(&options),
+      job_({.target = &target, .overrides = std::move(layers)}),
+      budget_({arguments.real("min-snr"), arguments.real("max-drop")}) {
+  using enum ElementType;
+  if (const std::optional<size_t> type = arguments.choice("io-type", {"float32", "int8", "uint8", "int16"})) {
+    port_type_ = std::array{F32, I8, U8, I16}[*type];
+  }
+  job_.effort = static_cast<Effort>(arguments.choice("effort", {"fast", "default", "high"}).value_or(1));
+  std::vector<std::string_view> dependent = {"calibration", "effort", "min-snr", "max-drop"};
+  for (const DeclaredOption& option : declared_options()) {
+    const std::string_view name = dependent.emplace_back(option.declaration.name);
+    if (!arguments.has(name)) continue;
+    option.declaration.check(setting_text(arguments.text(name)));
+    job_.settings.set(name, setting_text(arguments.text(name)));
+  }
+  if (!arguments.has("quantize") && job_.overrides.empty()) {
+    for (const std::string_view name : dependent) {
+      if (arguments.has(name)) throw Error(ErrorKind::Usage, fmt::format("--{} needs --quantize", name), "add --quantize int8, for example");
+    }
+    return;
+  }
+  job_.scheme = arguments.has("quantize") ? &find_scheme(arguments.text("quantize")) : &float_scheme();
+  expect_scheme_suits(*job_.scheme, target);
+  for (const LayerOverride& layer : job_.overrides) {
+    if (!layer.scheme.empty()) expect_scheme_suits(find_scheme(layer.scheme), target);
+  }
+  if (budget_.most_drop.value_or(0) < 0) usage_error("--max-drop cannot be negative");
+}
+
+Calibration Quantizer::calibration_for(Signature& signature, Notes& notes) const {
+  const Graph& graph = *signature.reference;
+  const std::string path = arguments_->text("calibration");
+  const bool has_samples = !path.empty() && path != kRandomCalibration && !is_statistics_file(path);
+  if (budget_.is_set() && !has_samples) {
+    throw Error(ErrorKind::Usage, "an accuracy budget is measured on samples", "give them with --calibration");
+  }
+  if (has_samples) signature.samples = open_samples(path, graph, image_options_from(*arguments_));
+  if (!needs_calibration(job_) || !has_unquantized_layers(graph, job_)) return {};
+  if (has_samples) return calibrate(graph, *signature.samples, job_.target->layout, notes);
+  if (path.empty()) {
+    throw Error(ErrorKind::Usage, "integer activations need --calibration",
+                "give some typical inputs; `--calibration random` gives a model for timing, and int8-weights needs no data");
+  }
+  if (path != kRandomCalibration) return {read_statistics(path, graph, job_.target->layout)};
+  notes.warn("the model was calibrated on random inputs: it is for timing only, and its answers mean nothing");
+  return {calibrate(graph, *random_samples_for(graph), job_.target->layout, notes).statistics};
+}
+
+std::shared_ptr<Graph> Quantizer::quantize_signature(Signature& signature, Notes& notes) {
+  const Graph& graph = *signature.reference;
+  const Calibration calibration = calibration_for(signature, notes);
+  QuantizeJob job = job_;
+  if (arguments_->text("calibration") == kRandomCalibration) job.effort = Effort::Fast;
+  if (job.effort == Effort::High && calibration.samples != nullptr) {
+    job.tuning = search_tuning(graph, *calibration.samples, job, notes);
+  } else if (job.effort == Effort::High) {
+    notes.note("high effort adds nothing without samples to fit integer layers to");
+  }
+  if (!budget_.is_set()) return quantize_graph(graph, calibration, job, notes);
+  BudgetResult result = meet_budget(graph, calibration, *signature.samples, job, budget_, notes);
+  raised_.insert(raised_.end(), result.raised.begin(), result.raised.end());
+  return result.graph;
+}
+
+void Quantizer::expect_layers_exist() const {
+  for (size_t i = 0; i < job_.overrides.size(); ++i) {
+    const LayerOverride& layer = job_.overrides[i];
+    std::vector<std::string> names;
+    bool is_found = false;
+    for (const Signature& signature : signatures_) {
+      for (const Graph* graph : with_bodies(*signature.reference)) {
+        for (const Node* node : graph->nodes()) {
+          is_found = is_found || selects(layer, *node);
+          names.push_back(!layer.module.empty() ? node->origin().module : layer.name.empty() ? std::string(node->op_name()) : node->name());
+        }
+      }
+    }
+    if (is_found) continue;
+    const std::string selector = layer.name + layer.pattern + layer.module + layer.operator_name, close = suggestion(selector, names);
+    throw Error(ErrorKind::Usage, fmt::format("layer {} of the recipe ('{}') matches no node", i + 1, printable(selector)),
+                close.empty() ? "`sprat compare` shows the layers that are left after fusing" : close);
+  }
+}
+
+void Quantizer::quantize(Model& model, Notes& notes) {
+  for (const auto& graph : model.graphs) {
+    if (job_.scheme != nullptr && needs_calibration(job_) && model.graphs.size() > 1 && !graph->states().empty()) {
+      throw Error(ErrorKind::Unsupported, "signatures that share state cannot be calibrated together", "pick one with --signature");
+    }
+    signatures_.push_back({prepared_for_quantizing(*graph)});
+  }
+  expect_layers_exist();
+  for (size_t i = 0; i < model.graphs.size(); ++i) {
+    model.graphs[i] = job_.scheme != nullptr ? quantize_signature(signatures_[i], notes) : model.graphs[i]->clone();
+    if (port_type_) change_port_types(*model.graphs[i], *port_type_);
+  }
+}
+
+void Quantizer::measure(const Model& model, Notes& notes) {
+  constexpr double kPoorDb = 15;
+  if (arguments_->has("no-check") && !budget_.is_set()) return;
+  for (size_t i = 0; i < signatures_.size(); ++i) {
+    const auto& [reference, given] = signatures_[i];
+    if (!given && is_too_large_to_try(*reference)) continue;
+    const size_t few = job_.effort == Effort::Fast ? 4 : 8;
+    const std::unique_ptr<Samples> samples = given ? scattered_part(*given, few) : random_samples_for(*reference);
+    const Samples& used = budget_.is_set() ? *given : *samples;
+    try {
+      const Score score = score_against(*reference, *model.graphs[i], used, budget_.most_drop.has_value());
+      if (!budget_.allows(score)) {
+        throw Error(ErrorKind::CheckFailed, fmt::format("the final model misses the accuracy budget, with {}", decibels_text(score.worst_db)),
+                    "--io-type rounds the inputs and outputs too");
+      }
+      if (score_ && score_->worst_db < score.worst_db) continue;
+      score_ = score;
+      scored_on_ = counted(std::ssize(used), given ? "calibration sample" : "random sample");
+    } catch (const Error& error) {
+      if (given || error.kind() == ErrorKind::Internal) throw;
+      notes.warn(fmt::format("the quantization error was not measured: {}", error.what()));
+    }
+  }
+  // Ranges that were made for real data say nothing about random inputs.
+  const bool is_telling = signatures_[0].samples != nullptr || !arguments_->has("calibration");
+  if (score_ && score_->worst_db < kPoorDb && is_telling) {
+    notes.warn(fmt::format("quantizing leaves only {} of signal to noise; `sprat compare` shows where it is lost, and --min-snr wins it back",
+                           decibels_text(score_->worst_db)));
+  }
+}
+
+std::string Quantizer::recipe_path() const {
+  const std::string output = arguments_->text("output");
+  return output.substr(0, output.size() - extension_of(output).size()) + ".recipe.toml";
+}
+
+std::optional<OutputFile> Quantizer::found_recipe() const {
+  if (!budget_.is_set()) return std::nullopt;
+  Recipe recipe = {{}, job_.overrides};
+  recipe.layers.insert(recipe.layers.end(), raised_.begin(), raised_.end());
+  constexpr std::string_view kLeftOut[] = {"model", "output", "recipe", "min-snr", "max-drop", "trace", "report", "project"};
+  for (const CommandOption& option : *options_) {
+    if (!arguments_->has(option.name) || std::ranges::count(kLeftOut, option.name) > 0) continue;
+    recipe.options[std::string(option.name)] = option.kind == CommandOption::Kind::Flag ? std::vector<std::string>{"true"} : arguments_->all(option.name);
+  }
+  return OutputFile{recipe_path(), {Bytes(to_toml(recipe))}};
+}
+
+SummaryRows Quantizer::summary() const {
+  if (job_.scheme == nullptr) return {};
+  const std::string error = score_ ? fmt::format(", {} on {}", decibels_text(score_->worst_db), scored_on_) : "";
+  const std::string drop = budget_.most_drop ? fmt::format(", {:.2f} points of top-1 lost", score_->drop) : "";
+  SummaryRows rows = {{"quantized", std::string(job_.scheme->name) + error + drop}};
+  if (!budget_.is_set()) return rows;
+  const int64_t floats = std::ranges::count(raised_, float_scheme().name, &LayerOverride::scheme);
+  rows.emplace_back("raised", fmt::format("{} to 16 bits and {} to float, as {} records", counted(std::ssize(raised_) - floats, "layer"), floats, recipe_path()));
+  return rows;
+}
+
+void Quantizer::describe(Json& json) const {
+  if (job_.scheme == nullptr) return;
+  Json about = Json::object().set("scheme", job_.scheme->name);
+  about.set("snr_db", score_ ? Json(score_->worst_db) : Json());
+  if (budget_.most_drop) about.set("top1_drop", score_->drop);
+  if (budget_.is_set()) {
+    Json raised = Json::array();
+    for (const LayerOverride& layer : raised_) raised.push(Json::object().set("name", layer.name).set("scheme", layer.scheme));
+    about.set("raised", raised).set("recipe", recipe_path());
+  }
+  json.set("quantization", about);
+}
+
+}  // namespace sprat

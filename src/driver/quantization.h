@@ -1,0 +1,57 @@
+#pragma once
+
+#include "driver/output.h"
+#include "quantize/search.h"
+
+// The part of convert that quantizes.
+
+namespace sprat {
+
+// --quantize and all that goes with it, and --recipe.
+CommandOptions quantization_options();
+
+// Fills in the options that --recipe sets and the user did not type, and returns the recipe's layers.
+std::vector<LayerOverride> apply_recipe(Arguments& arguments, const CommandOptions& options);
+
+class Quantizer {
+ public:
+  // Throws Usage for options that do not go together. The arguments must outlive it.
+  Quantizer(const Arguments& arguments, const CommandOptions& options, std::vector<LayerOverride> layers, const Target& target);
+
+  // Whether the model is to change at all: its arithmetic, or the types of its ports.
+  bool has_work() const { return job_.scheme != nullptr || port_type_; }
+  // Of a model that is optimized for the target.
+  void quantize(Model& model, Notes& notes);
+  // Measures the final model against the one that quantize() was given, and warns if it is poor. Throws CheckFailed if
+  // it misses a budget.
+  void measure(const Model& model, Notes& notes);
+
+  // The recipe that a search found, if there was one.
+  std::optional<OutputFile> found_recipe() const;
+  SummaryRows summary() const;
+  void describe(Json& json) const;
+
+ private:
+  struct Signature {
+    std::shared_ptr<Graph> reference;
+    // Null if there are only statistics, or none are needed.
+    std::unique_ptr<Samples> samples;
+  };
+
+  std::shared_ptr<Graph> quantize_signature(Signature& signature, Notes& notes);
+  Calibration calibration_for(Signature& signature, Notes& notes) const;
+  void expect_layers_exist() const;
+  std::string recipe_path() const;
+
+  const Arguments* arguments_;
+  const CommandOptions* options_;
+  QuantizeJob job_;
+  Budget budget_;
+  std::optional<ElementType> port_type_;
+  std::vector<Signature> signatures_;
+  std::vector<LayerOverride> raised_;
+  std::optional<Score> score_;
+  std::string scored_on_;
+};
+
+}  // namespace sprat

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "quantize/settings.h"
+#include "targets/target.h"
+
+namespace sprat {
+
+enum class Effort : uint8_t { Fast, Default, High };
+
+// The constants of the accuracy methods. `--effort high` tries others.
+struct Tuning {
+  // Each channel's extremes are widened by this many standard deviations of its extremes in single samples.
+  float widening = 1;
+  // How much more an error from clipping counts than one from rounding.
+  float clipping_weight = 4;
+  // Equalization scales a channel by at most this, or by this power of its headroom where dense weights must undo it.
+  float most_gain = 32;
+  float dense_gain_power = 0.5F;
+  // Added to the diagonal of a layer's covariance, as a share of its mean.
+  float damping = 0.003F;
+  // Added likewise, for each time that the layer has as many inputs as examples.
+  float shrinkage = 0.3F;
+  // How much of the least-squares correction is made.
+  float fit_share = 1;
+  // Multiplies the numbers of samples and rows that a layer is fitted to.
+  int64_t thoroughness = 1;
+};
+
+// What one attempt at quantizing a graph is asked for.
+struct QuantizeJob {
+  const Target* target = nullptr;
+  const Scheme* scheme = nullptr;
+  Effort effort = Effort::Default;
+  Settings settings;
+  // Later ones win.
+  std::vector<LayerOverride> overrides;
+  Tuning tuning;
+};
+
+}  // namespace sprat

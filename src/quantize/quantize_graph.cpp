@@ -1,0 +1,140 @@
+#include "quantize/quantize_graph.h"
+
+#include <algorithm>
+#include <map>
+
+#include "ir/rewriter.h"
+#include "ops/conversion.h"
+#include "ops/reduction.h"
+#include "ops/spatial.h"
+#include "quantize/equalize.h"
+#include "quantize/layer_fit.h"
+#include "quantize/observers.h"
+#include "support/text.h"
+
+namespace sprat {
+namespace {
+
+// A pool must keep its input's scale, while a mean has a finer one of its own.
+bool turn_global_pool_into_mean(Node& node, Rewriter& rewriter) {
+  const auto* pool = node.get_if<Pool>();
+  if (pool == nullptr || pool->kind != PoolKind::Average || !is_real(node.result())) return false;
+  const ImageShape image = ImageShape::of(node.input(0)->shape(), pool->layout);
+  if (pool->window.is_padded() || !pool->activation.is_none() || image.height != Dim(pool->kernel[0]) || image.width != Dim(pool->kernel[1])) return false;
+  rewriter.replace(node, Reduce{ReduceKind::Mean, pool->layout == Layout::ChannelsLast ? Ints{1, 2} : Ints{2, 3}}, {node.input(0)});
+  return true;
+}
+
+void take_histograms(const Graph& graph, const LayerPlan& layers, const QuantizeJob& job, const Samples& samples,
+                     Statistics& statistics, Notes& notes) {
+  // The widened extremes stand for the tails, which are all that more samples would add.
+  constexpr size_t kMostSamples = 512;
+  Observation wanted = {job.target->layout, false, std::vector<bool>(graph.value_limit())};
+  bool is_wanted = false;
+  const auto consider = [&](const Values& values) {
+    for (const Value* value : values) {
+      if (!is_real(value) || !needs_histogram(observer_of(settings_for(*value, layers), job.effort))) continue;
+      is_wanted = wanted.histograms[value->id()] = true;
+      statistics[value->id()].histogram = {};
+    }
+  };
+  consider(graph.inputs());
+  for (const Node* node : graph.nodes()) consider(node->results());
+  if (!is_wanted) return;
+  const bool takes_all = !graph.states().empty() || samples.size() <= kMostSamples * job.tuning.thoroughness;
+  observe(graph, takes_all ? samples : *scattered_part(samples, kMostSamples * job.tuning.thoroughness), wanted, statistics, notes);
+}
+
+void tell_of_float_layers(const Graph& graph, const LayerPlan& layers, const QuantizeJob& job, Notes& notes) {
+  std::map<std::string_view, int64_t> refused;
+  bool has_integers = false, has_refused_weights = false;
+  for (const Node* node : graph.nodes()) {
+    const LayerChoice& choice = layers[node->id()];
+    if (choice.is_refused) ++refused[node->op_name()];
+    if (!has_constant_weights(*node)) continue;
+    has_integers = has_integers || choice.scheme->is_integer();
+    has_refused_weights = has_refused_weights || choice.is_refused;
+  }
+  if (has_refused_weights && !has_integers) {
+    throw Error(ErrorKind::Unsupported, fmt::format("the target {} has no {} kernels for this model's layers", job.target->name, job.scheme->name),
+                "choose another scheme, such as int8");
+  }
+  std::vector<std::string> parts;
+  for (const auto& [name, count] : refused) parts.push_back(fmt::format("{} {}", count, name));
+  if (!parts.empty()) notes.warn(fmt::format("left in float, for lack of {} kernels on {}: {}", job.scheme->name, job.target->name, join(parts)));
+}
+
+// Calibration does not see inside bodies, so only their weights can be shrunk.
+void shrink_bodies(Graph& graph, const QuantizeJob& job, Notes& notes) {
+  for (Node* node : graph.nodes()) {
+    if (node->bodies().empty()) continue;
+    Bodies bodies;
+    for (const auto& body : node->bodies()) bodies.push_back(quantize_graph(*body->clone(), {}, job, notes));
+    std::vector<Type> types;
+    for (const Value* result : node->results()) types.push_back(result->type());
+    Node* twin = graph.add_node(node->attributes(), node->inputs(), types, std::move(bodies), node);
+    twin->set_origin(node->shared_origin());
+    for (size_t i = 0; i < types.size(); ++i) {
+      twin->result(i)->set_name(node->result(i)->name());
+      graph.replace_all_uses(*node->result(i), *twin->result(i));
+    }
+    graph.erase(*node);
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<Graph> prepared_for_quantizing(const Graph& graph) {
+  const std::shared_ptr<Graph> copy = graph.clone();
+  RewriteCount count;
+  Rewriter(*copy, count).apply(turn_global_pool_into_mean);
+  for (Node* node : copy->nodes()) {
+    if (!node->name().empty()) continue;
+    Origin origin = node->origin();
+    origin.name = fmt::format("{}_{}", node->op_name(), node->id());
+    node->set_origin(std::make_shared<const Origin>(std::move(origin)));
+  }
+  // A clone numbers its values as its own clones will, so they can share statistics.
+  return copy->clone();
+}
+
+bool needs_calibration(const QuantizeJob& job) {
+  const auto is_integer = [](const LayerOverride& layers) { return !layers.scheme.empty() && find_scheme(layers.scheme).is_integer(); };
+  return job.scheme->is_integer() || std::ranges::any_of(job.overrides, is_integer);
+}
+
+bool has_unquantized_layers(const Graph& prepared, const QuantizeJob& job) {
+  const LayerPlan layers = plan_layers(prepared, job);
+  return std::ranges::any_of(prepared.nodes(), [&](const Node* node) {
+    return layers[node->id()].build != nullptr && !node->is<Quantize>();
+  });
+}
+
+Calibration calibrate(const Graph& prepared, const Samples& samples, Layout layout, Notes& notes) {
+  Calibration calibration = {{}, &samples};
+  observe(prepared, samples, {layout}, calibration.statistics, notes);
+  return calibration;
+}
+
+std::shared_ptr<Graph> quantize_graph(const Graph& prepared, const Calibration& calibration, const QuantizeJob& job, Notes& notes) {
+  const std::shared_ptr<Graph> source = prepared.clone();
+  const LayerPlan layers = plan_layers(*source, job);
+  tell_of_float_layers(*source, layers, job, notes);
+  Statistics statistics = calibration.statistics;
+  // Equalizing spoils histograms, and without samples they cannot be taken again.
+  const std::string_view observer = job.settings.text("observer");
+  if (calibration.samples != nullptr || (observer != "percentile" && observer != "kl")) equalize(*source, layers, job, statistics);
+  statistics.resize(source->value_limit());
+  if (calibration.samples != nullptr) take_histograms(*source, layers, job, *calibration.samples, statistics, notes);
+
+  const ScalePlan scales(*source, layers, statistics, job, notes);
+  auto twin = std::make_shared<Graph>();
+  Converter converter(*twin, layers, scales, statistics, job, calibration.samples != nullptr);
+  converter.convert(*source);
+  if (calibration.samples != nullptr) fit_layers(*source, *twin, converter.fittable_layers(), *calibration.samples, job.tuning, notes);
+  if (!needs_calibration(job)) shrink_bodies(*twin, job, notes);
+  twin->remove_dead_nodes();
+  return twin;
+}
+
+}  // namespace sprat

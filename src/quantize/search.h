@@ -1,0 +1,34 @@
+#pragma once
+
+#include "quantize/quantize_graph.h"
+#include "quantize/score.h"
+
+// Searches that quantize a graph many times. Both need samples.
+
+namespace sprat {
+
+// For high effort: the constants that do best on samples which are held back from calibration.
+Tuning search_tuning(const Graph& prepared, const Samples& samples, const QuantizeJob& job, Notes& notes);
+
+struct Budget {
+  std::optional<double> least_db;
+  std::optional<double> most_drop;
+
+  bool is_set() const { return least_db || most_drop; }
+  bool allows(const Score& score) const {
+    return (!least_db || score.worst_db >= *least_db) && (!most_drop || score.drop <= *most_drop + 1e-9);
+  }
+};
+
+struct BudgetResult {
+  std::shared_ptr<Graph> graph;
+  Score score;
+  // The overrides that follow the job's own.
+  std::vector<LayerOverride> raised;
+};
+
+// Raises as few layers as it can find to 16 bits, or else to float. Throws CheckFailed if nothing meets the budget.
+BudgetResult meet_budget(const Graph& prepared, const Calibration& calibration, const Samples& samples,
+                         const QuantizeJob& job, const Budget& budget, Notes& notes);
+
+}  // namespace sprat

@@ -1,0 +1,83 @@
+#include <algorithm>
+#include <cmath>
+
+#include "quantize/search.h"
+
+namespace sprat {
+namespace {
+
+struct Fold {
+  std::unique_ptr<Samples> taught;
+  std::unique_ptr<Samples> held;
+  Calibration calibration;
+};
+
+struct Knob {
+  float Tuning::* constant;
+  // Each side is walked outwards from the default for as long as it helps.
+  std::vector<float> lower;
+  std::vector<float> higher;
+};
+
+// Every sample is held back once, unless a single fold already holds plenty.
+std::vector<Fold> folds_of(const Graph& graph, const Samples& samples, Layout layout, Notes& notes) {
+  constexpr size_t kParts = 4, kPlenty = 128;
+  std::vector<Fold> folds(samples.size() >= kParts * kPlenty ? 1 : kParts);
+  for (size_t part = 0; part < folds.size(); ++part) {
+    std::vector<size_t> taught, held;
+    for (size_t i = 0; i < samples.size(); ++i) (i % kParts == part ? held : taught).push_back(i);
+    folds[part] = {part_of(samples, taught), part_of(samples, held)};
+    folds[part].calibration = calibrate(graph, *folds[part].taught, layout, notes);
+  }
+  return folds;
+}
+
+}  // namespace
+
+Tuning search_tuning(const Graph& prepared, const Samples& samples, const QuantizeJob& job, Notes& notes) {
+  constexpr size_t kFewestSamples = 8, kMostSamples = 1024;
+  constexpr int64_t kThoroughness = 4;
+  // Smaller gains are luck.
+  constexpr double kLeastGainDb = 0.1;
+  const std::vector<Knob> knobs = {
+      {&Tuning::clipping_weight, {2, 1, 0.5F}, {10, 30}}, {&Tuning::widening, {0.5F, 0}, {2, 3}},
+      {&Tuning::dense_gain_power, {0.25F, 0}, {0.75F, 1}}, {&Tuning::most_gain, {8, 2}, {128}},
+      {&Tuning::damping, {0.0005F, 0.0001F}, {0.02F}},     {&Tuning::shrinkage, {0.05F}, {1.5F}},
+      {&Tuning::fit_share, {0.5F, 0}, {}},
+  };
+  QuantizeJob best = job;
+  if (samples.size() >= kFewestSamples && prepared.states().empty()) {
+    Notes quiet;
+    const std::unique_ptr<Samples> some = scattered_part(samples, kMostSamples);
+    const std::vector<Fold> folds = folds_of(prepared, *some, job.target->layout, quiet);
+    const auto measure = [&](const QuantizeJob& tried) {
+      double sum = 0;
+      for (const Fold& fold : folds) sum += score_against(prepared, *quantize_graph(prepared, fold.calibration, tried, quiet), *fold.held).mean_db;
+      return sum / static_cast<double>(folds.size());
+    };
+    double best_db = measure(best);
+    const auto walk = [&](const Knob& knob, const std::vector<float>& values) {
+      bool has_moved = false;
+      for (const float value : values) {
+        QuantizeJob tried = best;
+        tried.tuning.*knob.constant = value;
+        const double db = measure(tried);
+        if (db < best_db - kLeastGainDb) break;
+        if (!(db > best_db + kLeastGainDb)) continue;
+        best = tried;
+        best_db = db;
+        has_moved = true;
+      }
+      return has_moved;
+    };
+    for (size_t i = 0; i < knobs.size(); ++i) {
+      notes.progress("tuning", static_cast<int64_t>(i), std::ssize(knobs));
+      if (!walk(knobs[i], knobs[i].lower)) walk(knobs[i], knobs[i].higher);
+    }
+    notes.progress("tuning", std::ssize(knobs), std::ssize(knobs));
+  }
+  best.tuning.thoroughness = kThoroughness;
+  return best.tuning;
+}
+
+}  // namespace sprat
