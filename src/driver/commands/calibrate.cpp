@@ -1,0 +1,81 @@
+#include <algorithm>
+
+#include "driver/commands/commands.h"
+#include "driver/source.h"
+#include "passes/fuse_qdq.h"
+#include "passes/optimizer.h"
+#include "quantize/quantize_graph.h"
+#include "quantize/statistics_file.h"
+#include "support/text.h"
+
+namespace sprat {
+namespace {
+
+const Target& target_named(const Arguments& arguments) {
+  std::vector<std::string> names;
+  for (const Target& target : all_targets()) names.emplace_back(target.name);
+  const std::optional<size_t> place = arguments.choice("target", names);
+  return place ? all_targets()[*place] : find_target(Format::Tflite, "");
+}
+
+// The graph as convert would have it when it starts to quantize.
+std::shared_ptr<Graph> graph_to_calibrate(Model model, const Arguments& arguments, const Target& target, Notes& notes) {
+  PassOptions options;
+  if (arguments.choice("io-layout", {"nhwc"})) options.io_layout = Layout::ChannelsLast;
+  Optimizer optimizer(options, target, notes);
+  if (model.graphs.size() > 1) throw Error(ErrorKind::Usage, "the model has several signatures", "pick one with --signature");
+  if (model.source == Format::Onnx || model.source == Format::Pt2) fuse_qdq(model, target, notes);
+  optimizer.change_io_layout(model);
+  optimizer.optimize(model);
+  return prepared_for_quantizing(model.main());
+}
+
+Outcome calibrate_model(const Arguments& arguments, Notes& notes) {
+  const std::string path = arguments.text("model"), output = arguments.text("output");
+  const Target& target = target_named(arguments);
+  ReadOptions reading = read_options_from(arguments);
+  reading.open_batch_is_one = target.format == Format::C;
+  const Model model = load_model(path, reading, notes);
+  const std::shared_ptr<Graph> graph = about_file(path, [&] { return graph_to_calibrate(model, arguments, target, notes); });
+
+  Statistics all(graph->value_limit());
+  for (const std::string& data : arguments.all("data")) {
+    Statistics shard;
+    if (is_statistics_file(data)) {
+      shard = read_statistics(data, *graph, target.layout);
+    } else {
+      const std::unique_ptr<Samples> samples = open_samples(data, *graph, image_options_from(arguments));
+      about_file(path, [&] { observe(*graph, *samples, {target.layout, true, std::vector<bool>(all.size(), true)}, shard, notes); });
+    }
+    for (size_t id = 0; id < all.size(); ++id) all[id].merge(shard[id]);
+  }
+  write_files({write_statistics(output, *graph, all)});
+
+  int64_t samples = 0, values = 0;
+  for (const ValueStatistics& seen : all) {
+    samples = std::max(samples, seen.samples);
+    values += seen.samples > 0 ? 1 : 0;
+  }
+  return {fmt::format("wrote {}: {} over {}\n", printable(output), counted(values, "value"), counted(samples, "sample")),
+          Json::object().set("files", std::vector{output}).set("values", values).set("samples", samples)};
+}
+
+}  // namespace
+
+Command calibrate_command() {
+  using enum CommandOption::Kind;
+  return {
+      .name = "calibrate",
+      .summary = "Save what samples show of a model's ranges, or merge such files",
+      .example = "sprat calibrate model.onnx --data samples.npz -o model.stats",
+      .options = CommandOptions{kModelOperand,
+                                {"data", "DATA...", "Samples, or files from calibrate to merge", Several, true},
+                                {"output", "STATS", "The file to write, for `convert --calibration`", Value, true, 'o'},
+                                {"target", "NAME", "What the model will be converted for; the default is litert"},
+                                {"io-layout", "nhwc", "As it will be given to convert"}} +
+                 source_options() + image_options(),
+      .run = calibrate_model,
+  };
+}
+
+}  // namespace sprat
