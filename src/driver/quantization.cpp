@@ -20,7 +20,8 @@ constexpr size_t kRandomSamples = 4;
 
 void expect_scheme_suits(const Scheme& scheme, const Target& target) {
   if (scheme.weights == ElementType::I16 && target.format == Format::Tflite) {
-    throw Error(ErrorKind::Unsupported, fmt::format("TFLite runtimes have no kernels for the 16-bit weights of {}", scheme.name),
+    throw Error(ErrorKind::Unsupported,
+                fmt::format("TFLite runtimes have no kernels for the 16-bit weights of {}", scheme.name),
                 "use int16x8, or write a .c, .onnx or .circle file");
   }
 }
@@ -33,7 +34,8 @@ std::unique_ptr<Samples> random_samples_for(const Graph& graph) {
 
 }  // namespace
 
-Quantizer::Quantizer(const Arguments& arguments, const CommandOptions& options, std::vector<LayerOverride> layers, const Target& target)
+Quantizer::Quantizer(const Arguments& arguments, const CommandOptions& options, std::vector<LayerOverride> layers,
+                     const Target& target)
     : arguments_(&arguments),
       options_(&options),
       job_({.target = &target, .overrides = std::move(layers)}),
@@ -52,7 +54,8 @@ Quantizer::Quantizer(const Arguments& arguments, const CommandOptions& options, 
   }
   if (!arguments.has("quantize") && job_.overrides.empty()) {
     for (const std::string_view name : dependent) {
-      if (arguments.has(name)) throw Error(ErrorKind::Usage, fmt::format("--{} needs --quantize", name), "add --quantize int8, for example");
+      if (arguments.has(name))
+        throw Error(ErrorKind::Usage, fmt::format("--{} needs --quantize", name), "add --quantize int8, for example");
     }
     return;
   }
@@ -75,8 +78,9 @@ Calibration Quantizer::calibration_for(Signature& signature, Notes& notes) const
   if (!needs_calibration(job_) || !has_unquantized_layers(graph, job_)) return {};
   if (has_samples) return calibrate(graph, *signature.samples, job_.target->layout, notes);
   if (path.empty()) {
-    throw Error(ErrorKind::Usage, "integer activations need --calibration",
-                "give some typical inputs; `--calibration random` gives a model for timing, and int8-weights needs no data");
+    throw Error(
+        ErrorKind::Usage, "integer activations need --calibration",
+        "give some typical inputs; `--calibration random` gives a model for timing, and int8-weights needs no data");
   }
   if (path != kRandomCalibration) return {read_statistics(path, graph, job_.target->layout)};
   notes.warn("the model was calibrated on random inputs: it is for timing only, and its answers mean nothing");
@@ -108,13 +112,17 @@ void Quantizer::expect_layers_exist() const {
       for (const Graph* graph : with_bodies(*signature.reference)) {
         for (const Node* node : graph->nodes()) {
           is_found = is_found || selects(layer, *node);
-          names.push_back(!layer.module.empty() ? node->origin().module : layer.name.empty() ? std::string(node->op_name()) : node->name());
+          names.push_back(!layer.module.empty() ? node->origin().module
+                          : layer.name.empty()  ? std::string(node->op_name())
+                                                : node->name());
         }
       }
     }
     if (is_found) continue;
-    const std::string selector = layer.name + layer.pattern + layer.module + layer.operator_name, close = suggestion(selector, names);
-    throw Error(ErrorKind::Usage, fmt::format("layer {} of the recipe ('{}') matches no node", i + 1, printable(selector)),
+    const std::string selector = layer.name + layer.pattern + layer.module + layer.operator_name,
+                      close = suggestion(selector, names);
+    throw Error(ErrorKind::Usage,
+                fmt::format("layer {} of the recipe ('{}') matches no node", i + 1, printable(selector)),
                 close.empty() ? "`sprat compare` shows the layers that are left after fusing" : close);
   }
 }
@@ -122,7 +130,8 @@ void Quantizer::expect_layers_exist() const {
 void Quantizer::quantize(Model& model, Notes& notes) {
   for (const auto& graph : model.graphs) {
     if (job_.scheme != nullptr && needs_calibration(job_) && model.graphs.size() > 1 && !graph->states().empty()) {
-      throw Error(ErrorKind::Unsupported, "signatures that share state cannot be calibrated together", "pick one with --signature");
+      throw Error(ErrorKind::Unsupported, "signatures that share state cannot be calibrated together",
+                  "pick one with --signature");
     }
     signatures_.push_back({prepared_for_quantizing(*graph)});
   }
@@ -145,7 +154,8 @@ void Quantizer::measure(const Model& model, Notes& notes) {
     try {
       const Score score = score_against(*reference, *model.graphs[i], used, budget_.most_drop.has_value());
       if (!budget_.allows(score)) {
-        throw Error(ErrorKind::CheckFailed, fmt::format("the final model misses the accuracy budget, with {}", decibels_text(score.worst_db)),
+        throw Error(ErrorKind::CheckFailed,
+                    fmt::format("the final model misses the accuracy budget, with {}", decibels_text(score.worst_db)),
                     "--io-type rounds the inputs and outputs too");
       }
       if (score_ && score_->worst_db < score.worst_db) continue;
@@ -159,8 +169,10 @@ void Quantizer::measure(const Model& model, Notes& notes) {
   // Ranges that were made for real data say nothing about random inputs.
   const bool is_telling = signatures_[0].samples != nullptr || !arguments_->has("calibration");
   if (score_ && score_->worst_db < kPoorDb && is_telling) {
-    notes.warn(fmt::format("quantizing leaves only {} of signal to noise; `sprat compare` shows where it is lost, and --min-snr wins it back",
-                           decibels_text(score_->worst_db)));
+    notes.warn(
+        fmt::format("quantizing leaves only {} of signal to noise; `sprat compare` shows where it is lost, and "
+                    "--min-snr wins it back",
+                    decibels_text(score_->worst_db)));
   }
 }
 
@@ -173,10 +185,12 @@ std::optional<OutputFile> Quantizer::found_recipe() const {
   if (!budget_.is_set()) return std::nullopt;
   Recipe recipe = {{}, job_.overrides};
   recipe.layers.insert(recipe.layers.end(), raised_.begin(), raised_.end());
-  constexpr std::string_view kLeftOut[] = {"model", "output", "recipe", "min-snr", "max-drop", "trace", "report", "project"};
+  constexpr std::string_view kLeftOut[] = {"model",    "output", "recipe", "min-snr",
+                                           "max-drop", "trace",  "report", "project"};
   for (const CommandOption& option : *options_) {
     if (!arguments_->has(option.name) || std::ranges::count(kLeftOut, option.name) > 0) continue;
-    recipe.options[std::string(option.name)] = option.kind == CommandOption::Kind::Flag ? std::vector<std::string>{"true"} : arguments_->all(option.name);
+    recipe.options[std::string(option.name)] =
+        option.kind == CommandOption::Kind::Flag ? std::vector<std::string>{"true"} : arguments_->all(option.name);
   }
   return OutputFile{recipe_path(), {Bytes(to_toml(recipe))}};
 }
@@ -188,7 +202,8 @@ SummaryRows Quantizer::summary() const {
   SummaryRows rows = {{"quantized", std::string(job_.scheme->name) + error + drop}};
   if (!budget_.is_set()) return rows;
   const int64_t floats = std::ranges::count(raised_, float_scheme().name, &LayerOverride::scheme);
-  rows.emplace_back("raised", fmt::format("{} to 16 bits and {} to float, as {} records", counted(std::ssize(raised_) - floats, "layer"), floats, recipe_path()));
+  rows.emplace_back("raised", fmt::format("{} to 16 bits and {} to float, as {} records",
+                                          counted(std::ssize(raised_) - floats, "layer"), floats, recipe_path()));
   return rows;
 }
 
@@ -199,7 +214,8 @@ void Quantizer::describe(Json& json) const {
   if (budget_.most_drop) about.set("top1_drop", score_->drop);
   if (budget_.is_set()) {
     Json raised = Json::array();
-    for (const LayerOverride& layer : raised_) raised.push(Json::object().set("name", layer.name).set("scheme", layer.scheme));
+    for (const LayerOverride& layer : raised_)
+      raised.push(Json::object().set("name", layer.name).set("scheme", layer.scheme));
     about.set("raised", raised).set("recipe", recipe_path());
   }
   json.set("quantization", about);

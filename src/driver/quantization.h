@@ -16,10 +16,12 @@ std::vector<LayerOverride> apply_recipe(Arguments& arguments, const CommandOptio
 class Quantizer {
  public:
   // Throws Usage for options that do not go together. The arguments must outlive it.
-  Quantizer(const Arguments& arguments, const CommandOptions& options, std::vector<LayerOverride> layers, const Target& target);
+  Quantizer(const Arguments& arguments, const CommandOptions& options, std::vector<LayerOverride> layers,
+            const Target& target);
 
   // Whether the model is to change at all: its arithmetic, or the types of its ports.
   bool has_work() const { return job_.scheme != nullptr || port_type_; }
+  bool makes_integers() const { return job_.scheme != nullptr && needs_calibration(job_); }
   // Of a model that is optimized for the target.
   void quantize(Model& model, Notes& notes);
   // Measures the final model against the one that quantize() was given, and warns if it is poor. Throws CheckFailed if

@@ -12,7 +12,8 @@ namespace {
 void apply_recipe_option(const CommandOption& option, const std::vector<std::string>& values, Arguments& arguments) {
   using enum CommandOption::Kind;
   if (option.kind == Flag) {
-    if (values != std::vector<std::string>{"true"} && values != std::vector<std::string>{"false"}) usage_error("{} must be true or false", option.name);
+    if (values != std::vector<std::string>{"true"} && values != std::vector<std::string>{"false"})
+      usage_error("{} must be true or false", option.name);
     if (values[0] == "true") arguments.set(option.name, {});
     return;
   }
@@ -26,7 +27,8 @@ void apply_recipe_option(const CommandOption& option, const std::vector<std::str
 CommandOptions quantization_options() {
   CommandOptions options = {
       {"quantize", "SCHEME", "int8, int16x8, float16 and more; see `sprat list schemes`"},
-      {"calibration", "DATA", "Samples, a file from `sprat calibrate`, or `random` for a model that is only to be timed"},
+      {"calibration", "DATA",
+       "Samples, a file from `sprat calibrate`, or `random` for a model that is only to be timed"},
       {"effort", "fast|default|high", "How hard the quantizer works; fast is one min/max pass"},
       {"io-type", "TYPE", "Make the inputs and outputs float32, int8, uint8 or int16"},
       {"min-snr", "DB", "Raise layers to 16 bits or float until every output has this signal to noise"},
@@ -35,7 +37,8 @@ CommandOptions quantization_options() {
   };
   static const auto declared = [] {
     std::vector<std::pair<OptionDeclaration, std::string>> all;
-    for (const DeclaredOption& option : declared_options()) all.emplace_back(option.declaration, option.declaration.syntax());
+    for (const DeclaredOption& option : declared_options())
+      all.emplace_back(option.declaration, option.declaration.syntax());
     return all;
   }();
   for (const auto& [option, syntax] : declared) {
@@ -55,9 +58,11 @@ std::vector<LayerOverride> apply_recipe(Arguments& arguments, const CommandOptio
   about_file(path, [&] {
     for (const auto& [name, values] : recipe.options) {
       if (std::ranges::count(names, name) == 0) {
-        throw Error(ErrorKind::Usage, fmt::format("'{}' is not an option of convert", printable(name)), suggestion(name, names));
+        throw Error(ErrorKind::Usage, fmt::format("'{}' is not an option of convert", printable(name)),
+                    suggestion(name, names));
       }
-      if (!arguments.has(name)) apply_recipe_option(*std::ranges::find(options, name, &CommandOption::name), values, arguments);
+      if (!arguments.has(name))
+        apply_recipe_option(*std::ranges::find(options, name, &CommandOption::name), values, arguments);
     }
   });
   return std::move(recipe.layers);

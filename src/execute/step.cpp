@@ -200,7 +200,8 @@ std::vector<std::vector<size_t>> last_uses(const Graph& graph) {
 
 Schedule::Schedule(const Graph& graph, const ExecutorOptions& options) : graph_(&graph), last_uses_(last_uses(graph)) {
   std::vector<std::string> refusals;
-  const std::vector<bool> skipped = options.skips_opaque ? behind_opaque(graph) : std::vector<bool>(graph.value_limit());
+  const std::vector<bool> skipped =
+      options.skips_opaque ? behind_opaque(graph) : std::vector<bool>(graph.value_limit());
   for (const Node* node : graph.nodes()) {
     try {
       const bool is_skipped = node->results().empty() ? options.skips_opaque : skipped[node->result()->id()];

@@ -22,6 +22,9 @@ class Optimizer {
   // same, and so does the interface.
   void optimize(Model& model);
 
+  // Sets PassOptions::will_quantize for the calls that follow.
+  void expect_quantizing(bool will_quantize) { options_.will_quantize = will_quantize; }
+
   // Changes the interface as PassOptions::io_layout asks; call it once, before optimize(). Returns what it did to the
   // first graph, so that the result can still be compared with the source.
   struct PortOrders {

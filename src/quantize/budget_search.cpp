@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <set>
 
+#include "ir/operator.h"
 #include "quantize/layer_plan.h"
 #include "quantize/search.h"
-#include "ir/operator.h"
 #include "support/error.h"
 
 namespace sprat {
@@ -34,7 +34,8 @@ class BudgetSearch {
       shorten(floats);
       if (can_widen) soften(scheme.other_width);
     } else {
-      throw Error(ErrorKind::CheckFailed, "the accuracy budget is not met even with every layer in float", "allow more error");
+      throw Error(ErrorKind::CheckFailed, "the accuracy budget is not met even with every layer in float",
+                  "allow more error");
     }
     prune();
     notes_->progress(kStage, 1, 1);

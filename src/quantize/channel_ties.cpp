@@ -29,10 +29,12 @@ bool is_gate(const Value& value) {
 Values scaled_inputs(const Node& node, int64_t axis) {
   const std::string_view name = node.op_name();
   Value *first = node.input(0), *second = node.input(1);
-  if (node.is<Clamp>() || name == "leaky_relu" || name == "neg" || name == "abs" || name == "prelu" || name == "div") return {first};
+  if (node.is<Clamp>() || name == "leaky_relu" || name == "neg" || name == "abs" || name == "prelu" || name == "div")
+    return {first};
   if (node.is<Pool>() || node.is<Resize>()) return channel_axis(node) == axis ? Values{first} : Values{};
   if (const auto* reduce = node.get_if<Reduce>()) {
-    return reduce->kind != ReduceKind::Product && std::ranges::count(reduce->axes, axis) == 0 ? Values{first} : Values{};
+    return reduce->kind != ReduceKind::Product && std::ranges::count(reduce->axes, axis) == 0 ? Values{first}
+                                                                                              : Values{};
   }
   if (name == "add" || name == "sub" || name == "maximum" || name == "minimum") return {first, second};
   if (name != "mul") return {};
@@ -43,7 +45,8 @@ Values scaled_inputs(const Node& node, int64_t axis) {
 
 }  // namespace
 
-ChannelTies::ChannelTies(const Graph& graph, const LayerPlan& layers, const Statistics& statistics, Layout layout, float widening)
+ChannelTies::ChannelTies(const Graph& graph, const LayerPlan& layers, const Statistics& statistics, Layout layout,
+                         float widening)
     : layout_(layout), labels_(graph.value_limit()), adapts_(graph.node_limit()) {
   for (const Value* input : graph.inputs()) pin(*input);
   for (const Node* node : graph.nodes()) {
@@ -129,7 +132,8 @@ bool ChannelTies::follow_layer(const Node& node, const LayerChoice& choice) {
   if (!has_constant_weights(node) || constant_behind(node.input(1))->type().is_quantized()) return false;
   const Value &input = *node.input(0), &result = *node.result();
   const int64_t axis = channel_axis(node);
-  if (input.constant() || statistics_axis(input, layout_) != axis || statistics_axis(result, layout_) != axis) return false;
+  if (input.constant() || statistics_axis(input, layout_) != axis || statistics_axis(result, layout_) != axis)
+    return false;
   by_channel(input);
   label_anew(result);
   if (choice.settings.text("equalize") == "off") pin(result);
@@ -141,7 +145,8 @@ bool ChannelTies::follow_move(const Node& node) {
   constexpr int64_t kMostElements = 1 << 24;
   if (!node.traits().moves_data || (node.is<Pad>() && node.as<Pad>().value != 0)) return false;
   const auto is_small = [](const Value* value) {
-    return is_real(value) && value->type().is_static() && value->type().element_count() <= kMostElements && value->type().element_count() > 0;
+    return is_real(value) && value->type().is_static() && value->type().element_count() <= kMostElements &&
+           value->type().element_count() > 0;
   };
   const auto is_known = [&](const Value* input) {
     return input == nullptr || (input->constant() != nullptr ? !is_real(input) : is_small(input));
@@ -163,7 +168,9 @@ bool ChannelTies::follow_channelwise(const Node& node) {
   const int64_t axis = statistics_axis(result, layout_);
   const Values scaled = axis < 0 ? Values{} : scaled_inputs(node, axis);
   const auto lines_up = [&](const Value* input) {
-    return input->constant() != nullptr ? scaled.size() == 2 : input->rank() == result.rank() && input->shape()[axis] == result.shape()[axis];
+    return input->constant() != nullptr
+               ? scaled.size() == 2
+               : input->rank() == result.rank() && input->shape()[axis] == result.shape()[axis];
   };
   if (scaled.empty() || !std::ranges::all_of(scaled, lines_up)) return false;
   label_anew(result);
@@ -191,7 +198,8 @@ void ChannelTies::limit_gains(const Node& node, const Statistics& statistics, fl
     const Interval range = is_seen ? seen->widened(c, widening) : Interval{limits->low, limits->high};
     float& most = most_gains_[groups[c]];
     if (limits->low > 0 || limits->high < 0) most = 1;
-    if (std::isfinite(limits->high) && limits->high > 0 && range.high > 0) most = std::min(most, limits->high / range.high);
+    if (std::isfinite(limits->high) && limits->high > 0 && range.high > 0)
+      most = std::min(most, limits->high / range.high);
     if (std::isfinite(limits->low) && limits->low < 0 && range.low < 0) most = std::min(most, limits->low / range.low);
   }
 }

@@ -19,8 +19,10 @@ constexpr int64_t kFewestCompactElements = 64;
 Tensor halved(const Tensor& tensor, ElementType element) {
   constexpr float kLargestHalf = 65504;
   const std::vector<float> reals = tensor.to_reals();
-  const bool overflows = std::ranges::any_of(reals, [](float x) { return std::isfinite(x) && std::abs(x) > kLargestHalf; });
-  return element == ElementType::F16 && overflows ? tensor : Tensor::from_reals(tensor.type().with_element(element), reals);
+  const bool overflows =
+      std::ranges::any_of(reals, [](float x) { return std::isfinite(x) && std::abs(x) > kLargestHalf; });
+  return element == ElementType::F16 && overflows ? tensor
+                                                  : Tensor::from_reals(tensor.type().with_element(element), reals);
 }
 
 Tensor compacted(const Tensor& tensor, const Converter& converter, bool allows_per_channel) {
@@ -36,7 +38,8 @@ bool accepts_compact_layer(const Node& node, const Scheme& /*scheme*/, const Tar
 
 Values build_compact_layer(const Node& node, Converter& converter) {
   const bool is_dynamic = converter.scheme().kind == Scheme::Kind::Dynamic;
-  Value* weights = converter.constant(compacted(*constant_behind(node.input(1)), converter, true), node.input(1)->name());
+  Value* weights =
+      converter.constant(compacted(*constant_behind(node.input(1)), converter, true), node.input(1)->name());
   Values operands = {converter.unchanged(node.input(0)), weights};
   if (node.input(2) != nullptr) operands.push_back(converter.unchanged(node.input(2)));
   const DynamicRange range = is_dynamic ? DynamicRange::Asymmetric : DynamicRange::Off;
@@ -46,7 +49,8 @@ Values build_compact_layer(const Node& node, Converter& converter) {
 bool is_large_constant(const Value* value) {
   if (!is_real(value) || value->constant() == nullptr || value->rank() < 2) return false;
   const std::span<const float> reals = value->constant()->values<float>();
-  return std::ssize(reals) >= kFewestCompactElements && std::ranges::all_of(reals, [](float x) { return std::isfinite(x); });
+  return std::ssize(reals) >= kFewestCompactElements &&
+         std::ranges::all_of(reals, [](float x) { return std::isfinite(x); });
 }
 
 bool accepts_matrices(const Node& node, const Scheme& /*scheme*/, const Target& /*target*/) {
@@ -55,16 +59,18 @@ bool accepts_matrices(const Node& node, const Scheme& /*scheme*/, const Target& 
 
 Value* widened(Converter& converter, Value* value) {
   if (is_real(value)) return value;
-  return value->type().is_quantized() ? converter.add(Dequantize{}, {value}) : converter.add(Cast{ElementType::F32}, {value});
+  return value->type().is_quantized() ? converter.add(Dequantize{}, {value})
+                                      : converter.add(Cast{ElementType::F32}, {value});
 }
 
 // For operators whose kernels take only floats: the matrices are widened at run time.
 Values build_with_matrices(const Node& node, Converter& converter) {
   Values operands;
   for (const Value* input : node.inputs()) {
-    operands.push_back(is_large_constant(input)
-                           ? widened(converter, converter.constant(compacted(*input->constant(), converter, true), input->name()))
-                           : converter.unchanged(input));
+    operands.push_back(
+        is_large_constant(input)
+            ? widened(converter, converter.constant(compacted(*input->constant(), converter, true), input->name()))
+            : converter.unchanged(input));
   }
   return converter.rebuild(node, node.attributes(), std::move(operands));
 }
@@ -73,8 +79,10 @@ Values build_with_matrices(const Node& node, Converter& converter) {
 Values build_compact_table(const Node& node, Converter& converter) {
   const Value& table = *node.input(0);
   Tensor stored = compacted(*table.constant(), converter, false);
-  if (stored.type().is_quantized() && !stored.type().quantization->per_tensor()) return build_with_matrices(node, converter);
-  Value* rows = converter.add(node.attributes(), {converter.constant(std::move(stored), table.name()), converter.unchanged(node.input(1))});
+  if (stored.type().is_quantized() && !stored.type().quantization->per_tensor())
+    return build_with_matrices(node, converter);
+  Value* rows = converter.add(
+      node.attributes(), {converter.constant(std::move(stored), table.name()), converter.unchanged(node.input(1))});
   return {widened(converter, rows)};
 }
 
@@ -100,13 +108,15 @@ Attributes with_dynamic_range(const Attributes& attributes, DynamicRange range) 
 
 std::vector<Handler> compact_handlers() {
   using enum OptionDeclaration::Kind;
-  const std::vector<std::string_view> schemes = schemes_where([](const Scheme& scheme) { return !scheme.is_integer(); });
+  const std::vector<std::string_view> schemes =
+      schemes_where([](const Scheme& scheme) { return !scheme.is_integer(); });
   std::vector<Handler> handlers = {
       {"weighted",
        {},
        {{"per-channel", Choice, "auto", "Whether signed weights have a scale for each output channel", "on|off"},
         {"weight-bits", Integer, "auto", "The width of integer weights", "", 4, 16},
-        {"equalize", Choice, "auto", "Which ranges are evened out between the channels of a layer's result", "activations|weights|off"}}},
+        {"equalize", Choice, "auto", "Which ranges are evened out between the channels of a layer's result",
+         "activations|weights|off"}}},
       {"weighted", schemes, {}, accepts_compact_layer, build_compact_layer},
       {"gather", schemes, {}, accepts_matrices, build_compact_table},
   };

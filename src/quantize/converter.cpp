@@ -38,7 +38,8 @@ void Converter::convert(const Graph& source) {
   }
   set_origin(nullptr);
   for (size_t i = 0; i < outputs; ++i) graph().add_output(source.output_ports()[i], unchanged(source.outputs()[i]));
-  for (size_t i = outputs; i < source.outputs().size(); ++i) graph().set_next_state(i - outputs, unchanged(source.outputs()[i]));
+  for (size_t i = outputs; i < source.outputs().size(); ++i)
+    graph().set_next_state(i - outputs, unchanged(source.outputs()[i]));
   store_states_as_integers();
 }
 
@@ -74,12 +75,14 @@ Value* Converter::stored_as(const Value* value, const Type& storage) {
   }
   const Tensor* data = value->constant() != nullptr || storage.is_quantized() ? constant_behind(value) : nullptr;
   if (data == nullptr) {
-    const bool was_dequantized = value->producer_if<Dequantize>() != nullptr && versions[1]->type().element == storage.element;
+    const bool was_dequantized =
+        value->producer_if<Dequantize>() != nullptr && versions[1]->type().element == storage.element;
     versions.push_back(converted(versions.at(was_dequantized ? 1 : 0), storage));
   } else if (same_storage(data->type(), storage)) {
     versions.push_back(constant(*data, value->name()));
   } else {
-    versions.push_back(constant(Tensor::from_reals(value->type().with_storage_of(storage), data->to_reals()), value->name()));
+    versions.push_back(
+        constant(Tensor::from_reals(value->type().with_storage_of(storage), data->to_reals()), value->name()));
   }
   return versions.back();
 }
@@ -88,7 +91,8 @@ Value* Converter::unchanged(const Value* value) { return value != nullptr ? stor
 
 Value* Converter::quantized(const Value* value) {
   Value* twin = twin_of(*value);
-  const bool is_ready = twin != nullptr && value->producer() != nullptr && twin->type().element == scheme().activations &&
+  const bool is_ready = twin != nullptr && value->producer() != nullptr &&
+                        twin->type().element == scheme().activations &&
                         (*layers_)[value->producer()->id()].scheme->has_activations_of(scheme());
   return is_ready ? twin : stored_as(value, planned_storage(*value));
 }

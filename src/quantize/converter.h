@@ -25,7 +25,9 @@ class Converter : public Builder {
 
   void convert(const Graph& source);
   // After convert(): what a node of the source was built as.
-  Value* twin_of(const Value& value) const { return versions_[value.id()].empty() ? nullptr : versions_[value.id()][0]; }
+  Value* twin_of(const Value& value) const {
+    return versions_[value.id()].empty() ? nullptr : versions_[value.id()][0];
+  }
   const std::vector<FittableLayer>& fittable_layers() const { return fittable_; }
 
   // The rest is for handlers, and concerns the node at hand.

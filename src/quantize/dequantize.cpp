@@ -20,7 +20,9 @@ bool is_compact(const Type& type) {
 }
 
 Type as_float(const Type& type) { return is_compact(type) ? type.with_element(ElementType::F32) : type; }
-Tensor as_float(const Tensor& tensor) { return is_compact(tensor.type()) ? Tensor::of(tensor.type().shape, tensor.to_reals()) : tensor; }
+Tensor as_float(const Tensor& tensor) {
+  return is_compact(tensor.type()) ? Tensor::of(tensor.type().shape, tensor.to_reals()) : tensor;
+}
 
 // Converters drop an activation when the integers' range already does its work.
 Activation activation_hidden_in(const Type& type) {
@@ -39,8 +41,9 @@ class Dequantizer : public Builder {
     const size_t inputs = source.input_ports().size(), outputs = source.output_ports().size();
     for (size_t i = 0; i < source.inputs().size(); ++i) {
       const State* state = i < inputs ? nullptr : &source.states()[i - inputs];
-      twins_[source.inputs()[i]->id()] = state ? graph().add_state({state->name, as_float(state->initial)})
-                                               : graph().add_input(source.input_ports()[i], as_float(source.inputs()[i]->type()));
+      twins_[source.inputs()[i]->id()] =
+          state ? graph().add_state({state->name, as_float(state->initial)})
+                : graph().add_input(source.input_ports()[i], as_float(source.inputs()[i]->type()));
     }
     for (const Node* node : source.nodes()) {
       set_origin(node->shared_origin());
@@ -51,7 +54,8 @@ class Dequantizer : public Builder {
       }
     }
     for (size_t i = 0; i < outputs; ++i) graph().add_output(source.output_ports()[i], twin_of(source.outputs()[i]));
-    for (size_t i = outputs; i < source.outputs().size(); ++i) graph().set_next_state(i - outputs, twin_of(source.outputs()[i]));
+    for (size_t i = outputs; i < source.outputs().size(); ++i)
+      graph().set_next_state(i - outputs, twin_of(source.outputs()[i]));
     graph().remove_dead_nodes();
   }
 
@@ -79,7 +83,8 @@ class Dequantizer : public Builder {
     }
     value = build::cast(*this, value, as_float(to).element);
     if (!to.is_quantized()) return value;
-    return build::binary(*this, BinaryKind::Mul, build::binary(*this, BinaryKind::Sub, value, to.zero_point()), to.scale());
+    return build::binary(*this, BinaryKind::Mul, build::binary(*this, BinaryKind::Sub, value, to.zero_point()),
+                         to.scale());
   }
 
   // What Sprat does not know keeps its types, between conversions.
@@ -87,14 +92,16 @@ class Dequantizer : public Builder {
     Values operands;
     for (const Value* input : node.inputs()) {
       const bool stays = input == nullptr || !is_compact(input->type());
-      operands.push_back(stays               ? twin_of(input)
-                         : input->constant() ? constant(*input->constant(), input->name())
+      operands.push_back(stays                          ? twin_of(input)
+                         : input->constant()            ? constant(*input->constant(), input->name())
                          : input->type().is_quantized() ? add_as(input->type(), Quantize{}, {twin_of(input)})
                                                         : build::cast(*this, twin_of(input), input->type().element));
     }
     Values results = add_many(node.attributes(), std::move(operands));
     for (Value*& result : results) {
-      if (is_compact(result->type())) result = result->type().is_quantized() ? add(Dequantize{}, {result}) : build::cast(*this, result, ElementType::F32);
+      if (is_compact(result->type()))
+        result =
+            result->type().is_quantized() ? add(Dequantize{}, {result}) : build::cast(*this, result, ElementType::F32);
     }
     return results;
   }
@@ -111,7 +118,8 @@ class Dequantizer : public Builder {
     Attributes attributes = with_dynamic_range(node.attributes(), DynamicRange::Off);
     if (const auto* concat = node.get_if<Concat>()) attributes = Concat{concat->axis};
     const bool has_own_scale = node.op().scales(attributes).kind == ScaleRule::Kind::Free;
-    if (has_own_scale && can_fuse_activation(node) && attributes.find<Activation>()->is_none()) attributes = attributes.with(hidden);
+    if (has_own_scale && can_fuse_activation(node) && attributes.find<Activation>()->is_none())
+      attributes = attributes.with(hidden);
     Values operands;
     for (const Value* input : node.inputs()) operands.push_back(twin_of(input));
     std::vector<Type> types;

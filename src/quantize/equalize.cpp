@@ -42,11 +42,12 @@ void for_each_weight(RealLayer& layer, int64_t input_channels, Visit visit) {
 
 // How far the channel could grow before it widened the tensor's range. A channel that was never active has no say.
 float headroom(const Interval& channel, const Interval& all) {
-  return std::min(channel.high > 0 ? all.high / channel.high : kInfinity, channel.low < 0 ? all.low / channel.low : kInfinity);
+  return std::min(channel.high > 0 ? all.high / channel.high : kInfinity,
+                  channel.low < 0 ? all.low / channel.low : kInfinity);
 }
 
-Gains activation_gains(const Graph& graph, const LayerPlan& layers, const ChannelTies& ties, const Statistics& statistics,
-                       const Tuning& tuning) {
+Gains activation_gains(const Graph& graph, const LayerPlan& layers, const ChannelTies& ties,
+                       const Statistics& statistics, const Tuning& tuning) {
   Gains room(ties.group_limit(), kInfinity);
   std::vector<bool> is_read_densely(room.size());
   for (const Node* node : graph.nodes()) {
@@ -67,7 +68,8 @@ Gains activation_gains(const Graph& graph, const LayerPlan& layers, const Channe
     }
   }
   for (size_t group = 0; group < room.size(); ++group) {
-    const float wanted = std::isfinite(room[group]) ? std::pow(room[group], is_read_densely[group] ? tuning.dense_gain_power : 1) : 1;
+    const float wanted =
+        std::isfinite(room[group]) ? std::pow(room[group], is_read_densely[group] ? tuning.dense_gain_power : 1) : 1;
     room[group] = std::min({wanted, tuning.most_gain, ties.most_gain(static_cast<ChannelTies::Group>(group))});
   }
   room[ChannelTies::kPinned] = 1;
@@ -82,7 +84,8 @@ Gains weight_gains(const Graph& graph, const ChannelTies& ties, const Tuning& tu
     Gains made(gains.size()), read(gains.size());
     for (const Node* node : graph.nodes()) {
       if (!ties.adapts(*node) || !node->traits().has_weights) continue;
-      const std::vector<ChannelTies::Group> from = ties.groups_of(*node->input(0)), to = ties.groups_of(*node->result());
+      const std::vector<ChannelTies::Group> from = ties.groups_of(*node->input(0)),
+                                            to = ties.groups_of(*node->result());
       Gains rows(to.size()), columns(from.size());
       RealLayer layer = real_layer_of(*node);
       for_each_weight(layer, std::ssize(from), [&](float weight, int64_t input, int64_t output) {
@@ -92,7 +95,8 @@ Gains weight_gains(const Graph& graph, const ChannelTies& ties, const Tuning& tu
       });
       const float largest = *std::ranges::max_element(rows);
       for (size_t c = 0; largest > 0 && c < to.size(); ++c) made[to[c]] = std::max(made[to[c]], rows[c] / largest);
-      for (size_t c = 0; largest > 0 && c < from.size(); ++c) read[from[c]] = std::max(read[from[c]], columns[c] / largest);
+      for (size_t c = 0; largest > 0 && c < from.size(); ++c)
+        read[from[c]] = std::max(read[from[c]], columns[c] / largest);
     }
     for (size_t group = ChannelTies::kPinned + 1; group < gains.size(); ++group) {
       if (made[group] == 0 || read[group] == 0) continue;
@@ -116,11 +120,13 @@ void adapt_node(Node& node, const ChannelTies& ties, const Gains& by_group, Layo
     Shape shape(node.result()->rank() - statistics_axis(*node.result(), layout), 1);
     shape[0] = std::ssize(after);
     if (std::ranges::count(after, 1.0F) == std::ssize(after)) return;
-    return replace_constant(node, index, compute(Binary{BinaryKind::Mul}, {*node.input(index)->constant(), Tensor::of(shape, after)}));
+    return replace_constant(
+        node, index, compute(Binary{BinaryKind::Mul}, {*node.input(index)->constant(), Tensor::of(shape, after)}));
   }
   const Gains before = gains_of(*node.input(0), ties, by_group);
   RealLayer layer = real_layer_of(node);
-  for_each_weight(layer, std::ssize(before), [&](float& weight, int64_t input, int64_t output) { weight *= after[output] / before[input]; });
+  for_each_weight(layer, std::ssize(before),
+                  [&](float& weight, int64_t input, int64_t output) { weight *= after[output] / before[input]; });
   for (size_t c = 0; c < after.size(); ++c) layer.bias[c] *= after[c];
   replace_constant(node, 1, Tensor::of(layer.shape, layer.weights));
   if (node.input(2) != nullptr) replace_constant(node, 2, Tensor::of(layer.bias));
@@ -140,7 +146,8 @@ void equalize(Graph& graph, const LayerPlan& layers, const QuantizeJob& job, Sta
   const std::string_view method = equalization_of(job);
   if (method == "off" || (method == "activations" && statistics.empty())) return;
   const ChannelTies ties(graph, layers, statistics, job.target->layout, job.tuning.widening);
-  const Gains gains = method == "weights" ? weight_gains(graph, ties, job.tuning) : activation_gains(graph, layers, ties, statistics, job.tuning);
+  const Gains gains = method == "weights" ? weight_gains(graph, ties, job.tuning)
+                                          : activation_gains(graph, layers, ties, statistics, job.tuning);
   for (Node* node : graph.nodes()) {
     if (ties.adapts(*node)) adapt_node(*node, ties, gains, job.target->layout);
     for (const Value* result : node->results()) {

@@ -34,7 +34,8 @@ std::vector<const Handler*> find_handlers(const Attributes& attributes, const Sc
   const auto look_up = [&](std::string_view operators, bool any_scheme) {
     for (const Handler& handler : handlers) {
       const bool suits = any_scheme ? handler.schemes.empty() : std::ranges::count(handler.schemes, scheme.name) > 0;
-      if (suits && handler.operators == operators && std::ranges::count(found, &handler) == 0) found.push_back(&handler);
+      if (suits && handler.operators == operators && std::ranges::count(found, &handler) == 0)
+        found.push_back(&handler);
     }
   };
   for (const bool any_scheme : {false, true}) {
@@ -49,9 +50,11 @@ std::vector<DeclaredOption> declared_options(std::span<const Handler> handlers) 
   std::vector<DeclaredOption> options;
   for (const Handler& handler : handlers) {
     for (const OptionDeclaration& option : handler.options) {
-      auto known = std::ranges::find(options, option.name, [](const DeclaredOption& one) { return one.declaration.name; });
+      auto known =
+          std::ranges::find(options, option.name, [](const DeclaredOption& one) { return one.declaration.name; });
       if (known == options.end()) known = options.insert(known, {option, {}});
-      if (known->declaration.kind != option.kind) internal_error("the option {} is declared with two types", option.name);
+      if (known->declaration.kind != option.kind)
+        internal_error("the option {} is declared with two types", option.name);
       const std::string owner(handler.operators.empty() ? "all" : handler.operators);
       if (std::ranges::count(known->operators, owner) == 0) known->operators.push_back(owner);
     }
@@ -65,7 +68,8 @@ void check_option(std::string_view name, std::string_view text) {
     if (option.declaration.name == name) return option.declaration.check(text);
     names.emplace_back(option.declaration.name);
   }
-  throw Error(ErrorKind::Usage, fmt::format("'{}' is not an option of the quantizer", printable(name)), suggestion(name, names));
+  throw Error(ErrorKind::Usage, fmt::format("'{}' is not an option of the quantizer", printable(name)),
+              suggestion(name, names));
 }
 
 }  // namespace sprat

@@ -24,7 +24,8 @@ bool has_integer_form(const Node& node, const Scheme& scheme, const ScaleRule& r
     results.push_back(is_real(result) ? result->type().with_storage_of(own) : result->type());
   }
   const auto is_static = [](const Type& type) { return type.is_static(); };
-  if (!node.op().lower || !std::ranges::all_of(inputs, is_static) || !std::ranges::all_of(results, is_static)) return true;
+  if (!node.op().lower || !std::ranges::all_of(inputs, is_static) || !std::ranges::all_of(results, is_static))
+    return true;
   std::vector<Program::Source> sources;
   for (size_t i = 0; i < inputs.size(); ++i) sources.push_back({node.input(i) != nullptr ? &inputs[i] : nullptr});
   try {
@@ -62,7 +63,8 @@ bool accepts_quantize(const Node& node, const Scheme& /*scheme*/, const Target& 
 // The source's own Quantize vanishes once its input is made in that type.
 Values build_quantize(const Node& node, Converter& converter) {
   const Value* twin = converter.twin_of(*node.input(0));
-  if (twin != nullptr && twin->type().is_quantized()) return {converter.stored_as(node.input(0), node.result()->type())};
+  if (twin != nullptr && twin->type().is_quantized())
+    return {converter.stored_as(node.input(0), node.result()->type())};
   return converter.rebuild(node, node.attributes(), {converter.unchanged(node.input(0))});
 }
 
@@ -75,7 +77,8 @@ bool keeps_own_grid(const Type& weights, const Scheme& scheme) {
   if (!weights.is_quantized() || weights.element != scheme.weights || scheme.power_of_two) return false;
   const Quantization& grid = *weights.quantization;
   const bool is_centred = std::ranges::count(grid.zero_points, 0) == std::ssize(grid.zero_points);
-  return grid.block_size == 0 && (weights.element == ElementType::U8 ? grid.per_tensor() : is_centred && grid.axis <= 0);
+  return grid.block_size == 0 &&
+         (weights.element == ElementType::U8 ? grid.per_tensor() : is_centred && grid.axis <= 0);
 }
 
 std::vector<float> input_means(const Node& node, const Converter& converter) {
@@ -105,15 +108,20 @@ Values build_layer(const Node& node, Converter& converter) {
   }
   const Tensor weights = is_trained ? given : round_weights(layer, weight_type(layer, format, least), format);
   const bool corrects_bias = !is_trained && settings.is_on("bias-correction", is_careful);
-  const bool compensates = !is_trained && settings.choice("rounding", is_careful ? "compensated" : "nearest") != "nearest";
+  const bool compensates =
+      !is_trained && settings.choice("rounding", is_careful ? "compensated" : "nearest") != "nearest";
   if (corrects_bias && !converter.will_fit()) {
-    if (const std::vector<float> means = input_means(node, converter); !means.empty()) correct_bias(layer, weights, means);
+    if (const std::vector<float> means = input_means(node, converter); !means.empty())
+      correct_bias(layer, weights, means);
   }
 
   const Attributes attributes = with_dynamic_range(node.attributes(), DynamicRange::Off);
-  Value* bias = converter.constant(quantize_bias(layer.bias, input->type(), weights.type()), node.input(2) ? node.input(2)->name() : "");
-  Values results = converter.rebuild(node, attributes, {input, converter.constant(weights, node.input(1)->name()), bias});
-  if (compensates || corrects_bias) converter.fit_later({&node, results[0]->producer(), format, compensates, corrects_bias});
+  Value* bias = converter.constant(quantize_bias(layer.bias, input->type(), weights.type()),
+                                   node.input(2) ? node.input(2)->name() : "");
+  Values results =
+      converter.rebuild(node, attributes, {input, converter.constant(weights, node.input(1)->name()), bias});
+  if (compensates || corrects_bias)
+    converter.fit_later({&node, results[0]->producer(), format, compensates, corrects_bias});
   return results;
 }
 
@@ -129,15 +137,19 @@ std::vector<Handler> integer_handlers() {
   return {
       {"",
        schemes,
-       {{"observer", Choice, "auto", "How a range is chosen; auto is minmax at fast effort, else mse", "minmax|moving-average|percentile|kl|mse"},
-        {"percentile", Real, "99.99", "The share of values that the percentile observer keeps at each end", "", 50, 100},
-        {"range", Interval, "auto", "The real range of a layer's result, in place of what was observed", "", 0, 0, true},
+       {{"observer", Choice, "auto", "How a range is chosen; auto is minmax at fast effort, else mse",
+         "minmax|moving-average|percentile|kl|mse"},
+        {"percentile", Real, "99.99", "The share of values that the percentile observer keeps at each end", "", 50,
+         100},
+        {"range", Interval, "auto", "The real range of a layer's result, in place of what was observed", "", 0, 0,
+         true},
         {"bits", Choice, "auto", "The width of activations", "8|16", 0, 0, true}},
        accepts_by_rule,
        build_by_rule},
       {"weighted",
        schemes,
-       {{"rounding", Choice, "auto", "Whether later weights make up for the rounding of earlier ones", "nearest|compensated"},
+       {{"rounding", Choice, "auto", "Whether later weights make up for the rounding of earlier ones",
+         "nearest|compensated"},
         {"bias-correction", Choice, "auto", "Whether the bias cancels the mean error of each channel", "on|off"}},
        accepts_layer,
        build_layer},

@@ -20,7 +20,8 @@ class ChannelGains {
     for (int64_t i = 0; i < std::ssize(got); ++i) {
       if (!std::isfinite(wanted[i]) || !std::isfinite(got[i])) continue;
       Sums& sum = sums_[i / channels[1] % channels[0]];
-      sum = {sum.wanted + double{wanted[i]} * wanted[i], sum.both + double{wanted[i]} * got[i], sum.got + double{got[i]} * got[i]};
+      sum = {sum.wanted + double{wanted[i]} * wanted[i], sum.both + double{wanted[i]} * got[i],
+             sum.got + double{got[i]} * got[i]};
     }
     elements_ += std::ssize(got);
   }
@@ -36,7 +37,8 @@ class ChannelGains {
       plain += sum.got - 2 * sum.both + sum.wanted;
       scaled += sum.got - 2 * gain * sum.both + gain * gain * sum.wanted;
     }
-    const bool are_real = plain > kLeastRelief * scaled && std::ranges::any_of(gains, [](float gain) { return std::abs(gain - 1) > 0.02F; });
+    const bool are_real = plain > kLeastRelief * scaled &&
+                          std::ranges::any_of(gains, [](float gain) { return std::abs(gain - 1) > 0.02F; });
     return are_real && elements_ >= kFewestElements * std::ssize(sums_) ? gains : std::vector<float>();
   }
 
@@ -50,7 +52,8 @@ class ChannelGains {
   int64_t elements_ = 0;
 };
 
-std::vector<float> times_gains(std::vector<float> reals, const std::vector<float>& gains, Pair channels, bool inverted) {
+std::vector<float> times_gains(std::vector<float> reals, const std::vector<float>& gains, Pair channels,
+                               bool inverted) {
   for (int64_t i = 0; std::ssize(gains) == channels[0] && i < std::ssize(reals); ++i) {
     const float gain = gains[i / channels[1] % channels[0]];
     reals[i] = inverted ? reals[i] / gain : reals[i] * gain;
@@ -61,13 +64,17 @@ std::vector<float> times_gains(std::vector<float> reals, const std::vector<float
 int64_t count_saturated(const std::vector<float>& reals, const Type& type) {
   if (!type.is_quantized() || !type.quantization->per_tensor()) return 0;
   const Interval held = interval_of(type);
-  return std::ranges::count_if(reals, [&, step = type.scale()](float x) { return x < held.low - step || x > held.high + step; });
+  return std::ranges::count_if(
+      reals, [&, step = type.scale()](float x) { return x < held.low - step || x > held.high + step; });
 }
 
 class LayerComparison {
  public:
   LayerComparison(const Graph& reference, const Graph& candidate, const std::vector<ValueMatch>& matches)
-      : reference_(&reference), candidate_(&candidate), exact_(reference, kAroundOpaque), is_kept_(reference.value_limit()) {
+      : reference_(&reference),
+        candidate_(&candidate),
+        exact_(reference, kAroundOpaque),
+        is_kept_(reference.value_limit()) {
     for (size_t i = 0; i < matches.size(); ++i) {
       is_kept_[matches[i].reference->id()] = true;
       rows_.emplace(matches[i].candidate->id(), std::pair(i, matches[i]));
@@ -109,7 +116,8 @@ class LayerComparison {
 
 }  // namespace
 
-std::vector<LayerError> measure_layer_errors(const Graph& reference, const Graph& candidate, Layout layout, const Samples& samples, Notes& notes) {
+std::vector<LayerError> measure_layer_errors(const Graph& reference, const Graph& candidate, Layout layout,
+                                             const Samples& samples, Notes& notes) {
   constexpr size_t kSamplesForGains = 32;
   const std::vector<ValueMatch> matches = match_values(reference, candidate, samples.at(0));
   LayerComparison comparison(reference, candidate, matches);
@@ -121,12 +129,14 @@ std::vector<LayerError> measure_layer_errors(const Graph& reference, const Graph
     comparison.run_reference(samples.at(i));
     comparison.run_candidate(freely, [&](size_t row, Reals wanted, Reals got, const Tensor& tensor) {
       const bool is_inside = matches[row].output < 0 && !matches[row].candidate->is_graph_output();
-      if (is_inside && wanted.size() == got.size()) estimates[row].add(wanted, got, channels_and_run(tensor.type().shape, layout));
+      if (is_inside && wanted.size() == got.size())
+        estimates[row].add(wanted, got, channels_and_run(tensor.type().shape, layout));
     });
   }
   std::vector<LayerError> errors;
   std::vector<std::vector<float>> gains;
-  for (size_t row = 0; row < matches.size(); ++row) errors.push_back({.match = matches[row], .is_rescaled = !gains.emplace_back(estimates[row].gains()).empty()});
+  for (size_t row = 0; row < matches.size(); ++row)
+    errors.push_back({.match = matches[row], .is_rescaled = !gains.emplace_back(estimates[row].gains()).empty()});
 
   comparison.reset();
   freely.reset_state();

@@ -19,6 +19,7 @@ struct LayerError {
 };
 
 // In the candidate's order. `layout` is that of the candidate's images.
-std::vector<LayerError> measure_layer_errors(const Graph& reference, const Graph& candidate, Layout layout, const Samples& samples, Notes& notes);
+std::vector<LayerError> measure_layer_errors(const Graph& reference, const Graph& candidate, Layout layout,
+                                             const Samples& samples, Notes& notes);
 
 }  // namespace sprat

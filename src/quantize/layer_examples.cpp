@@ -24,12 +24,14 @@ void copy_tap(const TapSources& from, const Type& type, const Patches& shape, co
   const float scale = type.is_quantized() ? type.scale() : 1;
   const auto zero = static_cast<T>(type.is_quantized() ? type.zero_point() : 0);
   const T* first[kColumnsAtOnce];
-  for (int64_t i = 0; i < kColumnsAtOnce; ++i) first[i] = from.first[i] != nullptr ? static_cast<const T*>(from.first[i]) : &zero;
+  for (int64_t i = 0; i < kColumnsAtOnce; ++i)
+    first[i] = from.first[i] != nullptr ? static_cast<const T*>(from.first[i]) : &zero;
   const int64_t width = shape.group_channels(), depth = shape.depth(), columns = to.columns();
   for (int64_t group = 0, channel = 0; group < shape.groups; ++group) {
     for (int64_t k = 0; k < width; ++k, ++channel) {
       float* row = to[group * depth + k];
-      for (int64_t i = 0; i < columns; ++i) row[i] = scale * static_cast<float>(first[i][channel * from.channel_stride[i]] - zero);
+      for (int64_t i = 0; i < columns; ++i)
+        row[i] = scale * static_cast<float>(first[i][channel * from.channel_stride[i]] - zero);
     }
   }
 }
@@ -40,7 +42,9 @@ LayerPositions::LayerPositions(const Node& layer, std::span<const Tensor> inputs
     : outputs_(layer.input(1)->type().size(0)) {
   const auto* layout = layer.attributes().find<Layout>();
   channels_first_ = layout != nullptr && *layout == Layout::ChannelsFirst;
-  const auto turned = [&](const Type& type) { return channels_first_ ? type.with_shape(permuted(type.shape, to_channels_last(4))) : type; };
+  const auto turned = [&](const Type& type) {
+    return channels_first_ ? type.with_shape(permuted(type.shape, to_channels_last(4))) : type;
+  };
   SplitMix random(layer.id());
   for (size_t sample = 0; sample < inputs.size(); ++sample) {
     const Type& input = inputs[sample].type();
@@ -75,7 +79,8 @@ Matrix LayerPositions::gather(std::span<const Tensor> tensors, bool is_input) co
       const int64_t plane = channels_first_ ? size[0] * size[1] : 1;
       for (int64_t tap = 0; tap < shape.taps(); ++tap) {
         if (pixels[tap] < 0) continue;
-        const int64_t at = channels_first_ ? pixels[tap] / plane * plane * shape.channels + pixels[tap] % plane : pixels[tap] * shape.channels;
+        const int64_t at = channels_first_ ? pixels[tap] / plane * plane * shape.channels + pixels[tap] % plane
+                                           : pixels[tap] * shape.channels;
         taps[tap].first[column - first] = tensors[sample].bytes().data() + at * size_of(type.element);
         taps[tap].channel_stride[column - first] = plane;
       }

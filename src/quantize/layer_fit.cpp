@@ -15,7 +15,8 @@ namespace {
 int64_t examples_wanted(const RealLayer& layer, int64_t groups, const Tuning& tuning) {
   constexpr int64_t kMostNumbers = 24 << 20;
   const int64_t ample = std::clamp<int64_t>(32 * layer.depth(), groups > 1 ? 1024 : 2048, 8192);
-  return std::min(ample, std::max<int64_t>(256, kMostNumbers / (groups * layer.depth() + layer.channels()))) * tuning.thoroughness;
+  return std::min(ample, std::max<int64_t>(256, kMostNumbers / (groups * layer.depth() + layer.channels()))) *
+         tuning.thoroughness;
 }
 
 // Where an add joins the layer's result to a value that is already computed, the layer can cancel that value's error.
@@ -25,8 +26,11 @@ void add_skip_error(const FittableLayer& layer, const Lockstep& floats, const Lo
   const Node *add = result.only_user(), *twin_add = twin.only_user();
   if (add == nullptr || twin_add == nullptr || add->op_name() != "add" || twin_add->op_name() != "add") return;
   const size_t other = 1 - result.uses()[0].index;
-  if (!layer.source->attributes().find<Activation>()->is_none() || add->input(other)->shape() != result.shape() || any_unknown(result.shape())) return;
-  const std::vector<Tensor> wanted = floats.tensors_of(*add->input(other)), got = integers.tensors_of(*twin_add->input(other));
+  if (!layer.source->attributes().find<Activation>()->is_none() || add->input(other)->shape() != result.shape() ||
+      any_unknown(result.shape()))
+    return;
+  const std::vector<Tensor> wanted = floats.tensors_of(*add->input(other)),
+                            got = integers.tensors_of(*twin_add->input(other));
   if (wanted.empty() || got.empty()) return;
   add_scaled(targets, 1, positions.pixels(wanted));
   add_scaled(targets, -1, positions.pixels(got));
@@ -44,7 +48,8 @@ class LayerFit {
 
   void fit(const Lockstep& floats, const Lockstep& integers) {
     const Node &source = *layer_.source, &twin = *layer_.quantized;
-    const std::vector<Tensor> exact = floats.tensors_of(*source.input(0)), rounded = integers.tensors_of(*twin.input(0));
+    const std::vector<Tensor> exact = floats.tensors_of(*source.input(0)),
+                              rounded = integers.tensors_of(*twin.input(0));
     if (exact.empty() || rounded.empty()) return;
     const auto* conv = source.get_if<Conv>();
     const int64_t groups = conv ? conv->groups : source.is<TransposedConv>() ? source.as<TransposedConv>().groups : 1;
@@ -60,7 +65,8 @@ class LayerFit {
     }
     Matrix windows = positions.windows(exact);
     parallel_ranges(groups, 1, [&](int64_t group, int64_t /*end*/) {
-      add_product(targets.row_range(group * width, width), weights.row_range(group * width, width), windows.row_range(group * depth, depth));
+      add_product(targets.row_range(group * width, width), weights.row_range(group * width, width),
+                  windows.row_range(group * depth, depth));
     });
     add_skip_error(layer_, floats, integers, positions, targets);
     windows = {};
@@ -71,8 +77,11 @@ class LayerFit {
     const Interval limits = {std::max(held.low, clamp.low), std::min(held.high, clamp.high)};
     parallel_ranges(groups, 1, [&](int64_t group, int64_t /*end*/) {
       const int64_t first = group * width;
-      const Examples examples = {windows.row_range(group * depth, depth), targets.row_range(first, width), limits, twin.input(0)->type().scale()};
-      fit_group(Regression(examples, weights.row_range(first, width), std::span(real_.bias).subspan(first, width), tuning_), first);
+      const Examples examples = {windows.row_range(group * depth, depth), targets.row_range(first, width), limits,
+                                 twin.input(0)->type().scale()};
+      fit_group(
+          Regression(examples, weights.row_range(first, width), std::span(real_.bias).subspan(first, width), tuning_),
+          first);
     });
     store();
   }
@@ -82,9 +91,13 @@ class LayerFit {
   RoundingGrids grids_for(const Matrix& weights, int64_t first) const {
     const WeightFormat& format = layer_.format;
     const bool is_free = !grid_.per_tensor() && !format.power_of_two;
-    const int64_t tries = !is_free ? 1 : weights.rows() == 1 ? 32 : weights.columns() <= 256 || tuning_.thoroughness > 1 ? 8 : 4;
+    const int64_t tries = !is_free                                               ? 1
+                          : weights.rows() == 1                                  ? 32
+                          : weights.columns() <= 256 || tuning_.thoroughness > 1 ? 8
+                                                                                 : 4;
     const int64_t zero_point = grid_.zero_points[0];
-    RoundingGrids grids = {{format.range.low - zero_point, format.range.high - zero_point}, Matrix(weights.rows(), tries)};
+    RoundingGrids grids = {{format.range.low - zero_point, format.range.high - zero_point},
+                           Matrix(weights.rows(), tries)};
     const auto [widest, span] = weights.columns() <= 64 ? std::pair(1.1F, 0.16F) : std::pair(1.0F, 0.2F);
     for (int64_t c = 0; c < weights.rows(); ++c) {
       float largest = 0;
@@ -100,10 +113,13 @@ class LayerFit {
 
   void fit_group(Regression regression, int64_t first) {
     const int64_t depth = real_.depth(), width = regression.weights().rows();
-    const auto fitted = [&](int64_t c, int64_t k) -> float& { return fitted_.weights[(first + c) * depth + regression.order()[k]]; };
+    const auto fitted = [&](int64_t c, int64_t k) -> float& {
+      return fitted_.weights[(first + c) * depth + regression.order()[k]];
+    };
     if (layer_.compensates) {
       const std::vector<Cholesky> blocks = regression.refit();
-      const RoundedWeights rounded = round_with_compensation(regression.weights(), blocks, grids_for(regression.weights(), first));
+      const RoundedWeights rounded =
+          round_with_compensation(regression.weights(), blocks, grids_for(regression.weights(), first));
       for (int64_t c = 0; c < width; ++c) {
         if (!grid_.per_tensor()) grid_.scales[first + c] = rounded.scales[c];
         for (int64_t k = 0; k < depth; ++k) fitted(c, k) = rounded.steps[c][k] * rounded.scales[c];
@@ -145,8 +161,8 @@ void fit_layers(const Graph& source, Graph& twin, std::span<const FittableLayer>
                 const Tuning& tuning, Notes& notes) {
   constexpr int64_t kMostSamples = 256, kMostBytes = 512 << 20;
   if (layers.empty()) return;
-  const std::vector<std::vector<Tensor>> chosen =
-      samples_for_lockstep(source, samples, kMostSamples * tuning.thoroughness, kMostBytes * std::min<int64_t>(tuning.thoroughness, 2));
+  const std::vector<std::vector<Tensor>> chosen = samples_for_lockstep(
+      source, samples, kMostSamples * tuning.thoroughness, kMostBytes * std::min<int64_t>(tuning.thoroughness, 2));
   Lockstep floats(source, chosen), integers(twin, chosen);
   int64_t done = 0;
   for (const FittableLayer& layer : layers) {

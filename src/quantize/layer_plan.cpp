@@ -58,7 +58,8 @@ std::vector<bool> depends_on_data(const Graph& graph) {
     if (node->results().empty() || is_unseen[node->result()->id()]) continue;
     for (const Value* input : node->inputs()) {
       if (input == nullptr || node->is<ShapeOf>()) continue;
-      if (input->is_graph_input() || (input->producer() && depends[input->producer()->id()])) depends[node->id()] = true;
+      if (input->is_graph_input() || (input->producer() && depends[input->producer()->id()]))
+        depends[node->id()] = true;
     }
   }
   return depends;
@@ -85,7 +86,8 @@ const Scheme* scheme_downstream(const Node& node, const LayerPlan& plan) {
   for (const Value* result : node.results()) {
     for (const Use& use : result->uses()) {
       if (use.user->is<Return>()) return nullptr;
-      const Scheme* scheme = use.user->is<Lstm>() && use.index == Lstm::kCell ? &float_scheme() : plan[use.user->id()].scheme;
+      const Scheme* scheme =
+          use.user->is<Lstm>() && use.index == Lstm::kCell ? &float_scheme() : plan[use.user->id()].scheme;
       if (shared != nullptr && shared != scheme) return nullptr;
       shared = scheme;
     }
@@ -110,7 +112,8 @@ bool selects(const LayerOverride& layers, const Node& node) {
   return (layers.name.empty() || layers.name == node.name()) &&
          (layers.pattern.empty() || fnmatch(layers.pattern.c_str(), node.name().c_str(), 0) == 0) &&
          (layers.module.empty() || module == layers.module || module.starts_with(layers.module + ".")) &&
-         (layers.operator_name.empty() || layers.operator_name == node.op_name() || layers.operator_name == node.op().name);
+         (layers.operator_name.empty() || layers.operator_name == node.op_name() ||
+          layers.operator_name == node.op().name);
 }
 
 LayerPlan plan_layers(const Graph& graph, const QuantizeJob& job) {

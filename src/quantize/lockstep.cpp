@@ -21,7 +21,9 @@ int64_t peak_bytes(const Graph& graph, const std::vector<Tensor>& sample) {
   const std::vector<Node*> nodes = graph.nodes();
   for (const Node* node : nodes) measure(node->results());
   if (!is_static) {
-    Executor(graph, kAroundOpaque).run(sample, [&](const Value& value, const Tensor& tensor) { sizes[value.id()] = tensor.type().byte_size(); });
+    Executor(graph, kAroundOpaque).run(sample, [&](const Value& value, const Tensor& tensor) {
+      sizes[value.id()] = tensor.type().byte_size();
+    });
   }
   int64_t live = 1, peak = 1;
   for (const Value* input : graph.inputs()) live += 2 * sizes[input->id()];
@@ -37,7 +39,10 @@ int64_t peak_bytes(const Graph& graph, const std::vector<Tensor>& sample) {
 }  // namespace
 
 Lockstep::Lockstep(const Graph& graph, const std::vector<std::vector<Tensor>>& samples)
-    : nodes_(graph.nodes()), last_uses_(last_uses(graph)), behind_opaque_(behind_opaque(graph)), contexts_(samples.size()) {
+    : nodes_(graph.nodes()),
+      last_uses_(last_uses(graph)),
+      behind_opaque_(behind_opaque(graph)),
+      contexts_(samples.size()) {
   for (size_t sample = 0; sample < samples.size(); ++sample) {
     values_.emplace_back(graph.value_limit());
     for (size_t i = 0; i < graph.inputs().size(); ++i) {
@@ -56,7 +61,8 @@ void Lockstep::advance_to(const Node& node) {
   const size_t first = next_;
   for (; nodes_[next_] != &node; ++next_) {
     const Values& results = nodes_[next_]->results();
-    steps.push_back(results.empty() || behind_opaque_[results[0]->id()] ? nullptr : std::make_unique<Step>(*nodes_[next_]));
+    steps.push_back(results.empty() || behind_opaque_[results[0]->id()] ? nullptr
+                                                                        : std::make_unique<Step>(*nodes_[next_]));
   }
   parallel_for(values_.size(), [&](size_t sample) {
     std::vector<Tensor>& values = values_[sample];
@@ -77,7 +83,8 @@ std::vector<Tensor> Lockstep::tensors_of(const Value& value) const {
   return tensors;
 }
 
-std::vector<std::vector<Tensor>> samples_for_lockstep(const Graph& graph, const Samples& samples, size_t most, int64_t bytes) {
+std::vector<std::vector<Tensor>> samples_for_lockstep(const Graph& graph, const Samples& samples, size_t most,
+                                                      int64_t bytes) {
   constexpr int64_t kFewest = 2;
   const auto affordable = static_cast<size_t>(std::max(kFewest, bytes / peak_bytes(graph, samples.at(0))));
   std::vector<std::vector<Tensor>> chosen(std::min({most, samples.size(), affordable}));

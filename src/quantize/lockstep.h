@@ -26,6 +26,7 @@ class Lockstep {
 };
 
 // At most `most` of the samples, and no more than a Lockstep can hold in `bytes`, with the states that they meet.
-std::vector<std::vector<Tensor>> samples_for_lockstep(const Graph& graph, const Samples& samples, size_t most, int64_t bytes);
+std::vector<std::vector<Tensor>> samples_for_lockstep(const Graph& graph, const Samples& samples, size_t most,
+                                                      int64_t bytes);
 
 }  // namespace sprat

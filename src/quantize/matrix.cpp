@@ -95,10 +95,16 @@ Matrix times_transposed(const Matrix& a, const Matrix& b) {
   const int64_t panels = ceil_divide(b.rows(), kPanel);
   parallel_for(panels, [&](size_t task) {
     // The tallest first, so that the threads finish together.
-    const int64_t first = (panels - 1 - static_cast<int64_t>(task)) * kPanel, width = std::min(kPanel, b.rows() - first);
+    const int64_t first = (panels - 1 - static_cast<int64_t>(task)) * kPanel,
+                  width = std::min(kPanel, b.rows() - first);
     const PackedMatrix<float> packed(b[first], b.columns(), width, 1, b.stride());
-    packed.multiply_panel(0, {.rows = is_symmetric ? first + width : a.rows(), .a = a[0], .a_row_stride = a.stride(),
-                              .c = result[0] + first, .c_stride = result.stride()}, 0, b.columns());
+    packed.multiply_panel(0,
+                          {.rows = is_symmetric ? first + width : a.rows(),
+                           .a = a[0],
+                           .a_row_stride = a.stride(),
+                           .c = result[0] + first,
+                           .c_stride = result.stride()},
+                          0, b.columns());
   });
   return result;
 }
@@ -146,7 +152,8 @@ void Cholesky::solve(const Matrix& b) const {
 void Cholesky::substitute_backwards(const Matrix& rows, const std::function<void(int64_t)>& finish) const {
   for (int64_t end = size(); end > 0; end -= kBlockRows) {
     const int64_t top = std::max<int64_t>(0, end - kBlockRows);
-    accumulate(rows.row_range(top, end - top), negated_[top] + end, negated_.stride(), 1, rows.row_range(end, size() - end));
+    accumulate(rows.row_range(top, end - top), negated_[top] + end, negated_.stride(), 1,
+               rows.row_range(end, size() - end));
     for (int64_t k = end; k-- > top;) {
       accumulate(rows.row_range(k, 1), negated_[k] + k + 1, negated_.stride(), 1, rows.row_range(k + 1, end - k - 1));
       finish(k);

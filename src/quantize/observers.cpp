@@ -18,8 +18,12 @@ struct Mass {
   double count;
 };
 
-float clamp_into(float value, const Interval& interval) { return std::min(std::max(value, interval.low), interval.high); }
-Interval clamp_into(const Interval& inner, const Interval& outer) { return {clamp_into(inner.low, outer), clamp_into(inner.high, outer)}; }
+float clamp_into(float value, const Interval& interval) {
+  return std::min(std::max(value, interval.low), interval.high);
+}
+Interval clamp_into(const Interval& inner, const Interval& outer) {
+  return {clamp_into(inner.low, outer), clamp_into(inner.high, outer)};
+}
 
 // Ascending, with counts of elements.
 std::vector<Mass> masses_of(const ValueStatistics& seen, const Interval& limits) {
@@ -27,14 +31,16 @@ std::vector<Mass> masses_of(const ValueStatistics& seen, const Interval& limits)
   const double share = static_cast<double>(seen.elements) / std::accumulate(counts.begin(), counts.end(), 0.0);
   std::vector<Mass> masses;
   for (int bin = 0; bin < std::ssize(counts); ++bin) {
-    if (counts[bin] > 0) masses.push_back({clamp_into(Histogram::centre_of(bin), limits), share * static_cast<double>(counts[bin])});
+    if (counts[bin] > 0)
+      masses.push_back({clamp_into(Histogram::centre_of(bin), limits), share * static_cast<double>(counts[bin])});
   }
   return masses;
 }
 
 Interval percentile_range(const std::vector<Mass>& masses, double elements, double percentile) {
   const auto first_beyond_tail = [&](auto mass, auto end) {
-    for (double tail = elements * (1 - percentile / 100); mass + 1 != end && tail >= mass->count; ++mass) tail -= mass->count;
+    for (double tail = elements * (1 - percentile / 100); mass + 1 != end && tail >= mass->count; ++mass)
+      tail -= mass->count;
     return mass->value;
   };
   return {first_beyond_tail(masses.begin(), masses.end()), first_beyond_tail(masses.rbegin(), masses.rend())};
@@ -57,7 +63,8 @@ Interval cheapest_range(Interval widest, const Scheme& scheme, bool keeps_high, 
     for (int step = 0; step < kSteps; ++step, share *= 0.97F) {
       if (!keeps_high && widest.high > 0) attempt({best.low, widest.high * share});
       if (widest.low < 0) attempt({widest.low * share, best.high});
-      if (!keeps_high && scheme.is_symmetric()) attempt(clamp_into(widest, {-widest.magnitude() * share, widest.magnitude() * share}));
+      if (!keeps_high && scheme.is_symmetric())
+        attempt(clamp_into(widest, {-widest.magnitude() * share, widest.magnitude() * share}));
     }
   }
   return best;
@@ -94,7 +101,8 @@ class ReaderView {
 // The least squared error, as the reader sees it. Each channel's widened extremes stand for the values beyond the
 // calibration set's, of which as many new samples would bring about one.
 Interval least_error_range(const RangeQuestion& question, Interval widest, const Scheme& scheme, const Tuning& tuning) {
-  ValueStatistics tails = {.elements = 2 * std::ssize(question.channels), .histogram = {std::vector<uint64_t>(Histogram::kBins)}};
+  ValueStatistics tails = {.elements = 2 * std::ssize(question.channels),
+                           .histogram = {std::vector<uint64_t>(Histogram::kBins)}};
   for (const Interval& channel : question.channels) {
     for (const float end : {channel.low, channel.high}) ++tails.histogram.counts[Histogram::bin_of(end)];
   }
@@ -104,7 +112,9 @@ Interval least_error_range(const RangeQuestion& question, Interval widest, const
   const ReaderView view(question.reader, widest);
   double rounded = 0;
   for (const Mass& mass : masses) rounded += mass.value == 0 ? 0 : mass.count * std::pow(view.slope(mass.value), 2);
-  std::erase_if(masses, [&](const Mass& mass) { return std::abs(mass.value) * 32 < (mass.value < 0 ? -widest.low : widest.high); });
+  std::erase_if(masses, [&](const Mass& mass) {
+    return std::abs(mass.value) * 32 < (mass.value < 0 ? -widest.low : widest.high);
+  });
   std::vector<double> wanted;
   for (const Mass& mass : masses) wanted.push_back(view.at(mass.value));
 
@@ -140,7 +150,8 @@ double divergence(const std::vector<Mass>& masses, Interval range, double step) 
     } else if (mass.value > range.high) {
       if (!bins.empty()) bins.back().clipped += mass.count;
     } else {
-      bins.push_back({mass.count, std::exchange(below, 0), std::abs(mass.value) * kBinWidth, std::llround(mass.value / step)});
+      bins.push_back(
+          {mass.count, std::exchange(below, 0), std::abs(mass.value) * kBinWidth, std::llround(mass.value / step)});
       kept += mass.count;
     }
   }
@@ -176,7 +187,8 @@ Interval bounds_of(const Value& value) {
     const ScaleRule rule = node->op().scales(node->attributes());
     if (rule.kind == ScaleRule::Kind::Fixed) return {rule.low, rule.high};
     const bool is_mean = node->is<Reduce>() && node->as<Reduce>().kind == ReduceKind::Mean;
-    const bool stays_inside = is_mean || (rule.kind == ScaleRule::Kind::Same && node->inputs().size() == 1 && !node->is<Pad>());
+    const bool stays_inside =
+        is_mean || (rule.kind == ScaleRule::Kind::Same && node->inputs().size() == 1 && !node->is<Pad>());
     node = stays_inside ? node->input(0)->producer() : nullptr;
   }
   return {-kInfinity, kInfinity};
@@ -187,16 +199,19 @@ std::vector<Interval> channel_ranges(const Value& value, const ValueStatistics& 
   const Interval signs = {all.low < 0 ? -kInfinity : 0, all.high > 0 ? kInfinity : 0};
   const Interval limits = clamp_into(bounds_of(value), signs).joined(all);
   std::vector<Interval> ranges;
-  for (size_t channel = 0; channel < seen.channels.size(); ++channel) ranges.push_back(clamp_into(seen.widened(channel, widening), limits));
+  for (size_t channel = 0; channel < seen.channels.size(); ++channel)
+    ranges.push_back(clamp_into(seen.widened(channel, widening), limits));
   return ranges;
 }
 
-Interval choose_range(const RangeQuestion& question, const Scheme& scheme, const Settings& settings, const QuantizeJob& job) {
+Interval choose_range(const RangeQuestion& question, const Scheme& scheme, const Settings& settings,
+                      const QuantizeJob& job) {
   const std::string_view observer = observer_of(settings, job.effort);
   const ValueStatistics& seen = question.seen;
   const Interval extremes = clamp_into(seen.extremes(), question.useful);
   if (observer == "minmax" || !std::isfinite(extremes.width())) return extremes;
-  if (observer == "moving-average") return std::isfinite(seen.moving_average.width()) ? clamp_into(seen.moving_average, extremes) : extremes;
+  if (observer == "moving-average")
+    return std::isfinite(seen.moving_average.width()) ? clamp_into(seen.moving_average, extremes) : extremes;
   const bool has_histogram = !masses_of(seen, extremes).empty();
   if (observer == "mse") {
     Interval widest = extremes;
@@ -205,8 +220,11 @@ Interval choose_range(const RangeQuestion& question, const Scheme& scheme, const
   }
   if (!has_histogram) return extremes;
   const std::vector<Mass> masses = masses_of(seen, extremes);
-  if (observer == "percentile") return percentile_range(masses, static_cast<double>(seen.elements), settings.number("percentile").value_or(99.99));
-  return cheapest_range(extremes, scheme, false, [&](Interval range) { return divergence(masses, range, activation_storage(scheme, range).scale()); });
+  if (observer == "percentile")
+    return percentile_range(masses, static_cast<double>(seen.elements), settings.number("percentile").value_or(99.99));
+  return cheapest_range(extremes, scheme, false, [&](Interval range) {
+    return divergence(masses, range, activation_storage(scheme, range).scale());
+  });
 }
 
 }  // namespace sprat

@@ -28,6 +28,7 @@ struct RangeQuestion {
   bool keeps_peaks = false;
 };
 
-Interval choose_range(const RangeQuestion& question, const Scheme& scheme, const Settings& settings, const QuantizeJob& job);
+Interval choose_range(const RangeQuestion& question, const Scheme& scheme, const Settings& settings,
+                      const QuantizeJob& job);
 
 }  // namespace sprat

@@ -16,7 +16,8 @@ Type restored_as(const Type& type, ElementType element) {
   if (element == type.element) return type;
   if (element == ElementType::F32) return type.with_element(element);
   if (size_of(element) == size_of(type.element)) {
-    return type.with_quantization(element, type.scale(), type.zero_point() + lowest_of(element) - lowest_of(type.element));
+    return type.with_quantization(element, type.scale(),
+                                  type.zero_point() + lowest_of(element) - lowest_of(type.element));
   }
   return type.with_storage_of(activation_storage({.activations = element}, interval_of(type)));
 }
@@ -29,7 +30,8 @@ Value* converted_to(Builder& builder, Value* value, const Type& type) {
 }
 
 [[noreturn]] void refuse_float_port(const Port& port) {
-  throw Error(ErrorKind::Usage, fmt::format("--io-type needs a range for '{}', which is computed on only in float", printable(port.name)),
+  throw Error(ErrorKind::Usage,
+              fmt::format("--io-type needs a range for '{}', which is computed on only in float", printable(port.name)),
               "quantize the model with an integer scheme, and the layers next to that port too");
 }
 
@@ -52,8 +54,11 @@ void change_input(Graph& graph, Value& input, const Port& port, ElementType elem
 void change_output(Graph& graph, size_t index, ElementType element) {
   Value* output = graph.outputs()[index];
   const Node* last = output->producer();
-  const bool is_converted = last != nullptr && (last->is<Dequantize>() || last->is<Quantize>()) && last->input(0)->type().is_quantized();
-  Value* inner = is_converted && !(output->type().is_quantized() && last->input(0)->type().element != element) ? last->input(0) : output;
+  const bool is_converted =
+      last != nullptr && (last->is<Dequantize>() || last->is<Quantize>()) && last->input(0)->type().is_quantized();
+  Value* inner = is_converted && !(output->type().is_quantized() && last->input(0)->type().element != element)
+                     ? last->input(0)
+                     : output;
   if (!inner->type().is_quantized()) refuse_float_port(graph.output_ports()[index]);
   Builder builder(graph);
   graph.set_output(index, converted_to(builder, inner, restored_as(inner->type(), element)));
@@ -62,7 +67,9 @@ void change_output(Graph& graph, size_t index, ElementType element) {
 }  // namespace
 
 void change_port_types(Graph& graph, ElementType element) {
-  const auto must_change = [&](const Value* port) { return port->type().element != element && (is_real(port) || port->type().is_quantized()); };
+  const auto must_change = [&](const Value* port) {
+    return port->type().element != element && (is_real(port) || port->type().is_quantized());
+  };
   for (size_t i = 0; i < graph.output_ports().size(); ++i) {
     if (must_change(graph.outputs()[i])) change_output(graph, i, element);
   }

@@ -20,8 +20,11 @@ bool turn_global_pool_into_mean(Node& node, Rewriter& rewriter) {
   const auto* pool = node.get_if<Pool>();
   if (pool == nullptr || pool->kind != PoolKind::Average || !is_real(node.result())) return false;
   const ImageShape image = ImageShape::of(node.input(0)->shape(), pool->layout);
-  if (pool->window.is_padded() || !pool->activation.is_none() || image.height != Dim(pool->kernel[0]) || image.width != Dim(pool->kernel[1])) return false;
-  rewriter.replace(node, Reduce{ReduceKind::Mean, pool->layout == Layout::ChannelsLast ? Ints{1, 2} : Ints{2, 3}}, {node.input(0)});
+  if (pool->window.is_padded() || !pool->activation.is_none() || image.height != Dim(pool->kernel[0]) ||
+      image.width != Dim(pool->kernel[1]))
+    return false;
+  rewriter.replace(node, Reduce{ReduceKind::Mean, pool->layout == Layout::ChannelsLast ? Ints{1, 2} : Ints{2, 3}},
+                   {node.input(0)});
   return true;
 }
 
@@ -42,7 +45,8 @@ void take_histograms(const Graph& graph, const LayerPlan& layers, const Quantize
   for (const Node* node : graph.nodes()) consider(node->results());
   if (!is_wanted) return;
   const bool takes_all = !graph.states().empty() || samples.size() <= kMostSamples * job.tuning.thoroughness;
-  observe(graph, takes_all ? samples : *scattered_part(samples, kMostSamples * job.tuning.thoroughness), wanted, statistics, notes);
+  observe(graph, takes_all ? samples : *scattered_part(samples, kMostSamples * job.tuning.thoroughness), wanted,
+          statistics, notes);
 }
 
 void tell_of_float_layers(const Graph& graph, const LayerPlan& layers, const QuantizeJob& job, Notes& notes) {
@@ -56,12 +60,16 @@ void tell_of_float_layers(const Graph& graph, const LayerPlan& layers, const Qua
     has_refused_weights = has_refused_weights || choice.is_refused;
   }
   if (has_refused_weights && !has_integers) {
-    throw Error(ErrorKind::Unsupported, fmt::format("the target {} has no {} kernels for this model's layers", job.target->name, job.scheme->name),
-                "choose another scheme, such as int8");
+    throw Error(
+        ErrorKind::Unsupported,
+        fmt::format("the target {} has no {} kernels for this model's layers", job.target->name, job.scheme->name),
+        "choose another scheme, such as int8");
   }
   std::vector<std::string> parts;
   for (const auto& [name, count] : refused) parts.push_back(fmt::format("{} {}", count, name));
-  if (!parts.empty()) notes.warn(fmt::format("left in float, for lack of {} kernels on {}: {}", job.scheme->name, job.target->name, join(parts)));
+  if (!parts.empty())
+    notes.warn(fmt::format("left in float, for lack of {} kernels on {}: {}", job.scheme->name, job.target->name,
+                           join(parts)));
 }
 
 // Calibration does not see inside bodies, so only their weights can be shrunk.
@@ -99,15 +107,16 @@ std::shared_ptr<Graph> prepared_for_quantizing(const Graph& graph) {
 }
 
 bool needs_calibration(const QuantizeJob& job) {
-  const auto is_integer = [](const LayerOverride& layers) { return !layers.scheme.empty() && find_scheme(layers.scheme).is_integer(); };
+  const auto is_integer = [](const LayerOverride& layers) {
+    return !layers.scheme.empty() && find_scheme(layers.scheme).is_integer();
+  };
   return job.scheme->is_integer() || std::ranges::any_of(job.overrides, is_integer);
 }
 
 bool has_unquantized_layers(const Graph& prepared, const QuantizeJob& job) {
   const LayerPlan layers = plan_layers(prepared, job);
-  return std::ranges::any_of(prepared.nodes(), [&](const Node* node) {
-    return layers[node->id()].build != nullptr && !node->is<Quantize>();
-  });
+  return std::ranges::any_of(
+      prepared.nodes(), [&](const Node* node) { return layers[node->id()].build != nullptr && !node->is<Quantize>(); });
 }
 
 Calibration calibrate(const Graph& prepared, const Samples& samples, Layout layout, Notes& notes) {
@@ -116,14 +125,16 @@ Calibration calibrate(const Graph& prepared, const Samples& samples, Layout layo
   return calibration;
 }
 
-std::shared_ptr<Graph> quantize_graph(const Graph& prepared, const Calibration& calibration, const QuantizeJob& job, Notes& notes) {
+std::shared_ptr<Graph> quantize_graph(const Graph& prepared, const Calibration& calibration, const QuantizeJob& job,
+                                      Notes& notes) {
   const std::shared_ptr<Graph> source = prepared.clone();
   const LayerPlan layers = plan_layers(*source, job);
   tell_of_float_layers(*source, layers, job, notes);
   Statistics statistics = calibration.statistics;
   // Equalizing spoils histograms, and without samples they cannot be taken again.
   const std::string_view observer = job.settings.text("observer");
-  if (calibration.samples != nullptr || (observer != "percentile" && observer != "kl")) equalize(*source, layers, job, statistics);
+  if (calibration.samples != nullptr || (observer != "percentile" && observer != "kl"))
+    equalize(*source, layers, job, statistics);
   statistics.resize(source->value_limit());
   if (calibration.samples != nullptr) take_histograms(*source, layers, job, *calibration.samples, statistics, notes);
 
@@ -131,7 +142,8 @@ std::shared_ptr<Graph> quantize_graph(const Graph& prepared, const Calibration& 
   auto twin = std::make_shared<Graph>();
   Converter converter(*twin, layers, scales, statistics, job, calibration.samples != nullptr);
   converter.convert(*source);
-  if (calibration.samples != nullptr) fit_layers(*source, *twin, converter.fittable_layers(), *calibration.samples, job.tuning, notes);
+  if (calibration.samples != nullptr)
+    fit_layers(*source, *twin, converter.fittable_layers(), *calibration.samples, job.tuning, notes);
   if (!needs_calibration(job)) shrink_bodies(*twin, job, notes);
   twin->remove_dead_nodes();
   return twin;

@@ -22,6 +22,7 @@ bool has_unquantized_layers(const Graph& prepared, const QuantizeJob& job);
 // Takes no histograms: quantize_graph takes those that it needs, once the channels are equalized.
 Calibration calibrate(const Graph& prepared, const Samples& samples, Layout layout, Notes& notes);
 
-std::shared_ptr<Graph> quantize_graph(const Graph& prepared, const Calibration& calibration, const QuantizeJob& job, Notes& notes);
+std::shared_ptr<Graph> quantize_graph(const Graph& prepared, const Calibration& calibration, const QuantizeJob& job,
+                                      Notes& notes);
 
 }  // namespace sprat

@@ -12,8 +12,9 @@ namespace {
 
 constexpr int64_t kRecipeVersion = 1;
 constexpr std::pair<std::string_view, std::string LayerOverride::*> kLayerKeys[] = {
-    {"name", &LayerOverride::name},         {"pattern", &LayerOverride::pattern}, {"module", &LayerOverride::module},
-    {"operator", &LayerOverride::operator_name}, {"scheme", &LayerOverride::scheme},
+    {"name", &LayerOverride::name},     {"pattern", &LayerOverride::pattern},
+    {"module", &LayerOverride::module}, {"operator", &LayerOverride::operator_name},
+    {"scheme", &LayerOverride::scheme},
 };
 
 std::string text_of_toml(const toml::node& node) {
@@ -64,7 +65,8 @@ LayerOverride layer_from(const toml::node& node) {
 Recipe recipe_from(const toml::table& table) {
   const std::optional<int64_t> version = table["version"].value_exact<int64_t>();
   if (!version) usage_error("a recipe starts with `version = {}`", kRecipeVersion);
-  if (*version != kRecipeVersion) unsupported("the recipe has version {}, and this Sprat reads {}", *version, kRecipeVersion);
+  if (*version != kRecipeVersion)
+    unsupported("the recipe has version {}, and this Sprat reads {}", *version, kRecipeVersion);
   Recipe recipe;
   for (const auto& [key, value] : table) {
     if (key == "layer") {
@@ -81,7 +83,9 @@ std::string toml_string(std::string_view text) {
   std::string quoted = "\"";
   for (const char c : text) {
     const auto code = static_cast<unsigned char>(c);
-    quoted += code < 0x20 || code == 0x7F ? fmt::format("\\u{:04x}", code) : c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
+    quoted += code < 0x20 || code == 0x7F ? fmt::format("\\u{:04x}", code)
+              : c == '"' || c == '\\'     ? std::string{'\\', c}
+                                          : std::string{c};
   }
   return quoted + '"';
 }
@@ -103,7 +107,8 @@ std::string to_toml(const Recipe& recipe) {
   std::string text = fmt::format("version = {}\n", kRecipeVersion);
   for (const auto& [name, values] : recipe.options) {
     std::vector<std::string> items;
-    for (const std::string& value : values) items.push_back(value == "true" || value == "false" ? value : toml_string(value));
+    for (const std::string& value : values)
+      items.push_back(value == "true" || value == "false" ? value : toml_string(value));
     text += fmt::format("{} = {}\n", name, items.size() == 1 ? items[0] : "[" + join(items) + "]");
   }
   for (const LayerOverride& layer : recipe.layers) {

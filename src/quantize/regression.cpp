@@ -28,7 +28,8 @@ void find_errors(const float* __restrict targets, const float* __restrict output
     const float target = targets[i], output = outputs[i];
     const float above_low = target > limits.low ? target : limits.low;
     const float wanted = above_low < limits.high ? above_low : limits.high;
-    const bool is_hidden = ((target <= limits.low) & (output <= limits.low)) | ((target >= limits.high) & (output >= limits.high));
+    const bool is_hidden =
+        ((target <= limits.low) & (output <= limits.low)) | ((target >= limits.high) & (output >= limits.high));
     felt[i] = is_hidden ? 0.0F : 1.0F;
     errors[i] = felt[i] * (wanted - output);
   }
@@ -36,7 +37,8 @@ void find_errors(const float* __restrict targets, const float* __restrict output
 
 }  // namespace
 
-Regression::Regression(const Examples& examples, const Matrix& weights, std::span<const float> bias, const Tuning& tuning)
+Regression::Regression(const Examples& examples, const Matrix& weights, std::span<const float> bias,
+                       const Tuning& tuning)
     : examples_(examples), tuning_(tuning), order_(weights.columns()), weights_(weights.rows(), weights.columns()) {
   const Matrix& given = examples.inputs;
   const int64_t depth = given.rows(), count = given.columns();
@@ -86,7 +88,8 @@ Cholesky Regression::factor(const Matrix& covariance, int64_t examples) const {
   const float doubt = tuning_.shrinkage * static_cast<float>(size) / static_cast<float>(examples);
   const float rounding = static_cast<float>(examples) * examples_.input_step * examples_.input_step / 120;
   const Matrix damped = covariance.copy();
-  for (int64_t k = 0; k < size; ++k) damped[k][k] += doubt * (damped[k][k] + mean) / 2 + tuning_.damping * mean + rounding;
+  for (int64_t k = 0; k < size; ++k)
+    damped[k][k] += doubt * (damped[k][k] + mean) / 2 + tuning_.damping * mean + rounding;
   return Cholesky(damped);
 }
 
@@ -98,18 +101,21 @@ Cholesky Regression::refit_block(int64_t first, int64_t count, const Matrix& out
   const Matrix errors = errors_of(outputs, felt);
   const std::vector<float> ones(all, 1);
   for (int64_t c = 0; c < errors.rows(); ++c) {
-    const float mean = loops().dot(errors[c], ones.data(), all) / std::max(1.0F, loops().dot(felt[c], ones.data(), all));
+    const float mean =
+        loops().dot(errors[c], ones.data(), all) / std::max(1.0F, loops().dot(felt[c], ones.data(), all));
     loops().add_scaled(-mean, felt[c], errors[c], all);
   }
   const Matrix seen = inputs.column_range(0, taught), unseen = inputs.column_range(taught, held);
   const Matrix covariance = times_transposed(unseen, unseen);
   if (taught == 0) return factor(covariance, all);
 
-  const Matrix seen_covariance = times_transposed(seen, seen), pull = times_transposed(seen, errors.column_range(0, taught));
+  const Matrix seen_covariance = times_transposed(seen, seen),
+               pull = times_transposed(seen, errors.column_range(0, taught));
   const Matrix trial = pull.copy(), effect(errors.rows(), held);
   factor(seen_covariance, taught).solve(trial);
   add_product(effect, trial.transposed(), unseen);
-  for (int64_t c = 0; c < effect.rows(); ++c) loops().binary({{BinaryKind::Mul}, effect[c], 1, felt[c] + taught, 1}, effect[c], held);
+  for (int64_t c = 0; c < effect.rows(); ++c)
+    loops().binary({{BinaryKind::Mul}, effect[c], 1, felt[c] + taught, 1}, effect[c], held);
   const double step = inner_product(effect, errors.column_range(taught, held)) / inner_product(effect, effect);
 
   add_scaled(covariance, 1, seen_covariance);
@@ -128,7 +134,8 @@ std::vector<Cholesky> Regression::refit() {
   const int64_t depth = weights_.columns(), size = block_inputs(depth);
   const Matrix outputs = outputs_for(weights_, centres_);
   std::vector<Cholesky> blocks;
-  for (int64_t first = 0; first < depth; first += size) blocks.push_back(refit_block(first, std::min(size, depth - first), outputs));
+  for (int64_t first = 0; first < depth; first += size)
+    blocks.push_back(refit_block(first, std::min(size, depth - first), outputs));
   return blocks;
 }
 

@@ -25,7 +25,8 @@ void round_input(const float* __restrict weights, const float* __restrict scales
 
 }  // namespace
 
-RoundedWeights round_with_compensation(const Matrix& weights, std::span<const Cholesky> blocks, const RoundingGrids& grids) {
+RoundedWeights round_with_compensation(const Matrix& weights, std::span<const Cholesky> blocks,
+                                       const RoundingGrids& grids) {
   const int64_t depth = weights.columns(), tries = grids.scales.columns();
   const Interval limits = {static_cast<float>(grids.steps.low), static_cast<float>(grids.steps.high)};
   RoundedWeights rounded = {Matrix(weights.rows(), depth), std::vector<float>(weights.rows())};

@@ -22,6 +22,7 @@ struct RoundedWeights {
 // Rounds one input's weights at a time, and moves the error onto the inputs that are still to come, as far as they are
 // correlated with it (GPTQ, which is Babai's nearest plane). `blocks` factor the covariances of consecutive inputs.
 // Each channel gets the scale with the least error in its output.
-RoundedWeights round_with_compensation(const Matrix& weights, std::span<const Cholesky> blocks, const RoundingGrids& grids);
+RoundedWeights round_with_compensation(const Matrix& weights, std::span<const Cholesky> blocks,
+                                       const RoundingGrids& grids);
 
 }  // namespace sprat

@@ -66,7 +66,8 @@ const Settings& settings_for(const Value& value, const LayerPlan& layers) {
   return kNone;
 }
 
-ScalePlan::ScalePlan(const Graph& graph, const LayerPlan& layers, const Statistics& statistics, const QuantizeJob& job, Notes& notes)
+ScalePlan::ScalePlan(const Graph& graph, const LayerPlan& layers, const Statistics& statistics, const QuantizeJob& job,
+                     Notes& notes)
     : layers_(&layers), statistics_(&statistics), job_(&job) {
   find_useful_ranges(graph);
   for (const Node* node : graph.nodes()) {
@@ -77,7 +78,8 @@ ScalePlan::ScalePlan(const Graph& graph, const LayerPlan& layers, const Statisti
     const auto after = slots_by_value_.find(graph.outputs()[graph.output_ports().size() + i]->id());
     if (before == slots_by_value_.end() || after == slots_by_value_.end()) continue;
     const Slot &first = slots_[root_of(before->second)], &second = slots_[root_of(after->second)];
-    if (first.scheme->has_activations_of(*second.scheme) && !first.storage && !second.storage) tie(before->second, after->second);
+    if (first.scheme->has_activations_of(*second.scheme) && !first.storage && !second.storage)
+      tie(before->second, after->second);
   }
   solve();
   for (const Node* node : graph.nodes()) {
@@ -125,10 +127,12 @@ bool ScalePlan::may_share(const Node& node, const Value& input, size_t slot) con
   const auto is_alike = [&](const Value* other) {
     if (!is_real(other)) return true;
     const auto found = slots_by_value_.find(other->id());
-    const std::optional<Type>& storage = found == slots_by_value_.end() ? std::nullopt : slots_[root_of(found->second)].storage;
+    const std::optional<Type>& storage =
+        found == slots_by_value_.end() ? std::nullopt : slots_[root_of(found->second)].storage;
     return storage && same_storage(*storage, *fixed);
   };
-  if (node.is<Pad>()) return interval_of(*fixed).joined(wanted).width() <= interval_of(*fixed).width() + 2 * fixed->scale();
+  if (node.is<Pad>())
+    return interval_of(*fixed).joined(wanted).width() <= interval_of(*fixed).width() + 2 * fixed->scale();
   return std::ranges::all_of(node.inputs(), is_alike);
 }
 
@@ -142,7 +146,8 @@ void ScalePlan::add_recurrent_node(const Node& node, const Scheme& scheme) {
   if (constant_behind(&first_hidden) != nullptr) return;
   const size_t slot = slot_of(first_hidden, scheme);
   slots_[slot].is_read = true;
-  if (root_of(slot) == slot && !slots_[slot].storage && first_hidden.only_user() != nullptr) slots_[slot].storage = hidden;
+  if (root_of(slot) == slot && !slots_[slot].storage && first_hidden.only_user() != nullptr)
+    slots_[slot].storage = hidden;
 }
 
 void ScalePlan::add_node(const Node& node, const Scheme& scheme) {
@@ -152,7 +157,8 @@ void ScalePlan::add_node(const Node& node, const Scheme& scheme) {
   for (const Value* result : node.results()) {
     if (!is_real(result)) continue;
     results.push_back(slot_of(*result, scheme));
-    if (rule.kind == ScaleRule::Kind::Fixed) slots_[results.back()].storage = fixed_storage(scheme, {rule.low, rule.high});
+    if (rule.kind == ScaleRule::Kind::Fixed)
+      slots_[results.back()].storage = fixed_storage(scheme, {rule.low, rule.high});
     if (rule.kind == ScaleRule::Kind::Same) tie(results.front(), results.back());
   }
   const bool shares = rule.kind == ScaleRule::Kind::Same && !results.empty();
@@ -161,7 +167,9 @@ void ScalePlan::add_node(const Node& node, const Scheme& scheme) {
     if (!is_real(input)) continue;
     if (constant_behind(input) == nullptr) {
       operands.push_back(slot_of(*input, scheme));
-    } else if (shares && std::ranges::any_of(node.inputs(), [](const Value* other) { return other && is_integer(other->type().element); })) {
+    } else if (shares && std::ranges::any_of(node.inputs(), [](const Value* other) {
+                 return other && is_integer(other->type().element);
+               })) {
       // Other samples will pick other rows of a table.
       slots_[results[0]].required = slots_[results[0]].required.joined(seen_range(*input));
     }
@@ -196,7 +204,8 @@ Interval ScalePlan::useful_to(const Use& use) const {
     const float peak = (*statistics_)[user.input(0)->id()].lowest_peak;
     return std::isfinite(peak) ? Interval{peak - kReach / softmax->beta, kInfinity} : kAllReals;
   }
-  if (user.traits().keeps_order && user.results().size() == 1 && is_real(user.result())) return useful_[user.result()->id()];
+  if (user.traits().keeps_order && user.results().size() == 1 && is_real(user.result()))
+    return useful_[user.result()->id()];
   if (user.op_name() == "add" && is_real(user.result())) {
     // An attention mask need be no lower than what hides the highest score.
     const Value& other = *user.input(1 - use.index);
@@ -252,7 +261,8 @@ void ScalePlan::solve() {
   }
   std::vector<Interval> needed(slots_.size());
   parallel_for(slots_.size(), [&](size_t i) {
-    if (slots_[i].is_read && !slots_[root_of(i)].storage && !groups[root_of(i)].given) needed[i] = needed_range(slots_[i]);
+    if (slots_[i].is_read && !slots_[root_of(i)].storage && !groups[root_of(i)].given)
+      needed[i] = needed_range(slots_[i]);
   });
   for (size_t i = 0; i < slots_.size(); ++i) {
     Group& group = groups[root_of(i)];

@@ -12,7 +12,8 @@ namespace sprat {
 class ScalePlan {
  public:
   // The arguments must outlive it.
-  ScalePlan(const Graph& graph, const LayerPlan& layers, const Statistics& statistics, const QuantizeJob& job, Notes& notes);
+  ScalePlan(const Graph& graph, const LayerPlan& layers, const Statistics& statistics, const QuantizeJob& job,
+            Notes& notes);
 
   // For a real operand or result of a node with that scheme.
   Type storage_of(const Value& value, const Scheme& scheme) const;

@@ -38,7 +38,8 @@ const Scheme& find_scheme(std::string_view name) {
     if (scheme.name == name) return scheme;
     names.emplace_back(scheme.name);
   }
-  throw Error(ErrorKind::Usage, fmt::format("'{}' is not a scheme", printable(name)), "the schemes are: " + join(names));
+  throw Error(ErrorKind::Usage, fmt::format("'{}' is not a scheme", printable(name)),
+              "the schemes are: " + join(names));
 }
 
 IntegerRange range_of(const Storage& storage) {
@@ -56,7 +57,8 @@ Storage storage_for(const IntegerRange& range) {
 }
 
 bool needs_float_between(const Type& from, const Type& to) {
-  return std::min(from.element, to.element) == ElementType::U8 && std::max(from.element, to.element) == ElementType::I16;
+  return std::min(from.element, to.element) == ElementType::U8 &&
+         std::max(from.element, to.element) == ElementType::I16;
 }
 
 float power_of_two_above(float scale) {
@@ -69,21 +71,26 @@ Type activation_storage(const Scheme& scheme, Interval interval) {
   constexpr float kLeastWidth = 1e-9F;
   interval = interval.joined({});
   if (interval.width() < kLeastWidth) interval = {0, interval.width() == 0 ? 1 : kLeastWidth};
-  const auto low = static_cast<double>(lowest_of(scheme.activations)), high = static_cast<double>(highest_of(scheme.activations));
+  const auto low = static_cast<double>(lowest_of(scheme.activations)),
+             high = static_cast<double>(highest_of(scheme.activations));
   if (scheme.power_of_two) {
     const auto scale = static_cast<float>(interval.magnitude() / -low);
     return Type{}.with_quantization(scheme.activations, power_of_two_above(scale), 0);
   }
-  if (scheme.is_symmetric()) return Type{}.with_quantization(scheme.activations, static_cast<float>(interval.magnitude() / high), 0);
+  if (scheme.is_symmetric())
+    return Type{}.with_quantization(scheme.activations, static_cast<float>(interval.magnitude() / high), 0);
   const double scale = (static_cast<double>(interval.high) - interval.low) / (high - low);
-  return Type{}.with_quantization(scheme.activations, static_cast<float>(scale), std::llround(low - interval.low / scale));
+  return Type{}.with_quantization(scheme.activations, static_cast<float>(scale),
+                                  std::llround(low - interval.low / scale));
 }
 
 Type fixed_storage(const Scheme& scheme, Interval interval) {
   const auto low = static_cast<float>(lowest_of(scheme.activations));
-  if (scheme.activations == ElementType::I16) return Type{}.with_quantization(scheme.activations, interval.magnitude() / -low, 0);
+  if (scheme.activations == ElementType::I16)
+    return Type{}.with_quantization(scheme.activations, interval.magnitude() / -low, 0);
   const float scale = interval.width() / 256;
-  const int64_t zero_point = std::min<int64_t>(std::llround(low - interval.low / scale), highest_of(scheme.activations));
+  const int64_t zero_point =
+      std::min<int64_t>(std::llround(low - interval.low / scale), highest_of(scheme.activations));
   return Type{}.with_quantization(scheme.activations, scale, zero_point);
 }
 

@@ -42,7 +42,8 @@ void Accuracy::add(const Tensor& scores, int64_t label) {
   } else if (label >= std::ssize(reals)) {
     usage_error("there is a label {}, but the model scores {} classes", label, reals.size());
   } else {
-    for (int64_t i = 0; i < std::ssize(reals); ++i) ahead += (i < label ? reals[i] >= reals[label] : reals[i] > reals[label]) ? 1 : 0;
+    for (int64_t i = 0; i < std::ssize(reals); ++i)
+      ahead += (i < label ? reals[i] >= reals[label] : reals[i] > reals[label]) ? 1 : 0;
     if (std::isnan(reals[label])) ahead = kFew;
   }
   add({1, ahead == 0 ? 1 : 0, ahead < kFew ? 1 : 0});

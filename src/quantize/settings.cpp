@@ -15,7 +15,8 @@ constexpr std::string_view kAutomatic = "auto";
 std::optional<double> parse_setting_number(std::string_view text) {
   double number = 0;
   const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (failure != std::errc() || end != text.data() + text.size() || !std::isfinite(static_cast<float>(number))) return std::nullopt;
+  if (failure != std::errc() || end != text.data() + text.size() || !std::isfinite(static_cast<float>(number)))
+    return std::nullopt;
   return number;
 }
 
@@ -35,7 +36,8 @@ bool suits(const OptionDeclaration& option, std::string_view text) {
     return std::find(choices.begin(), choices.end(), text) != choices.end();
   }
   const std::optional<double> number = parse_setting_number(text);
-  return number && *number >= option.least && *number <= option.most && (option.kind == Kind::Real || *number == std::trunc(*number));
+  return number && *number >= option.least && *number <= option.most &&
+         (option.kind == Kind::Real || *number == std::trunc(*number));
 }
 
 }  // namespace
@@ -46,7 +48,8 @@ std::string OptionDeclaration::syntax() const {
 }
 
 void OptionDeclaration::check(std::string_view text) const {
-  if (text != kAutomatic && !suits(*this, text)) usage_error("{} must be {}, not '{}'", name, syntax(), printable(text));
+  if (text != kAutomatic && !suits(*this, text))
+    usage_error("{} must be {}, not '{}'", name, syntax(), printable(text));
 }
 
 std::string setting_text(const std::string& text) { return text == "true" ? "on" : text == "false" ? "off" : text; }

@@ -28,7 +28,8 @@ void observe_interleaved(std::span<const float> values, std::span<ChannelStatist
   std::vector<float> low(width, kInfinity), high(width, -kInfinity), sums(width);
   const int64_t rows = std::ssize(values) / width;
   loops().observe_rows(values.data(), rows, width, low.data(), high.data(), sums.data());
-  loops().observe_rows(values.data() + rows * width, 1, std::ssize(values) % width, low.data(), high.data(), sums.data());
+  loops().observe_rows(values.data() + rows * width, 1, std::ssize(values) % width, low.data(), high.data(),
+                       sums.data());
   for (int64_t first = 0; first < width; first += period) {
     for (int64_t c = 0; c < period; ++c) {
       channels[c].low.extreme = std::min<double>(channels[c].low.extreme, low[first + c]);
@@ -38,7 +39,9 @@ void observe_interleaved(std::span<const float> values, std::span<ChannelStatist
   }
 }
 
-int64_t elements_after(const Type& type, int64_t axis) { return product(std::span(type.shape).subspan(axis + 1)).number(); }
+int64_t elements_after(const Type& type, int64_t axis) {
+  return product(std::span(type.shape).subspan(axis + 1)).number();
+}
 
 float lowest_row_maximum(const Tensor& tensor, int64_t axis) {
   const std::span<const float> values = tensor.values<float>();
@@ -65,12 +68,14 @@ ValueStatistics summarize(const Value& value, const Tensor& tensor, Layout layou
   }
   bool may_have_nan = false;
   for (ChannelStatistics& channel : summary.channels) {
-    for (ExtremeStatistics* end : {&channel.low, &channel.high}) *end = {end->extreme, end->extreme, end->extreme * end->extreme};
+    for (ExtremeStatistics* end : {&channel.low, &channel.high})
+      *end = {end->extreme, end->extreme, end->extreme * end->extreme};
     channel.sum_of_means *= static_cast<double>(count) / static_cast<double>(values.size());
     may_have_nan = may_have_nan || std::isnan(channel.sum_of_means);
   }
   if (may_have_nan && std::any_of(values.begin(), values.end(), [](float x) { return std::isnan(x); })) {
-    const std::string place = value.producer() ? value.producer()->describe() : "the input '" + printable(value.name()) + "'";
+    const std::string place =
+        value.producer() ? value.producer()->describe() : "the input '" + printable(value.name()) + "'";
     throw Error(ErrorKind::Usage, place + " gives NaN", "calibrate with data on which the float model works");
   }
   summary.moving_average = summary.extremes();
@@ -120,7 +125,8 @@ Interval ValueStatistics::extremes() const {
 
 Interval ValueStatistics::widened(size_t channel, float deviations) const {
   const auto moved = [&](const ExtremeStatistics& end, double direction) {
-    const double mean = end.sum / static_cast<double>(samples), variance = end.squares / static_cast<double>(samples) - mean * mean;
+    const double mean = end.sum / static_cast<double>(samples),
+                 variance = end.squares / static_cast<double>(samples) - mean * mean;
     return static_cast<float>(end.extreme + (variance > 0 ? direction * deviations * std::sqrt(variance) : 0));
   };
   return {moved(channels[channel].low, -1), moved(channels[channel].high, 1)};
@@ -142,7 +148,8 @@ void ValueStatistics::merge(const ValueStatistics& other) {
     own.high = {std::max(own.high.extreme, high.extreme), own.high.sum + high.sum, own.high.squares + high.squares};
     own.sum_of_means += mean;
   }
-  const float share = static_cast<float>(other.samples) / static_cast<float>(std::min(samples, kMovingAverageSamples - 1) + other.samples);
+  const float share = static_cast<float>(other.samples) /
+                      static_cast<float>(std::min(samples, kMovingAverageSamples - 1) + other.samples);
   moving_average = {(1 - share) * moving_average.low + share * other.moving_average.low,
                     (1 - share) * moving_average.high + share * other.moving_average.high};
   samples += other.samples;
@@ -168,7 +175,8 @@ int64_t statistics_axis(const Value& value, Layout layout) {
   return axis >= 0 && value.shape()[axis].is_number() && value.shape()[axis].number() <= kMostChannels ? axis : -1;
 }
 
-void observe(const Graph& graph, const Samples& samples, const Observation& wanted, Statistics& statistics, Notes& notes) {
+void observe(const Graph& graph, const Samples& samples, const Observation& wanted, Statistics& statistics,
+             Notes& notes) {
   statistics.resize(graph.value_limit());
   std::vector<std::mutex> histogram_locks(statistics.size());
   Executor executor(graph, kAroundOpaque);

@@ -63,6 +63,7 @@ struct Observation {
 };
 
 // Runs the samples and adds what it sees. Throws Usage, naming the node, where a NaN first appears.
-void observe(const Graph& graph, const Samples& samples, const Observation& wanted, Statistics& statistics, Notes& notes);
+void observe(const Graph& graph, const Samples& samples, const Observation& wanted, Statistics& statistics,
+             Notes& notes);
 
 }  // namespace sprat

@@ -47,7 +47,8 @@ std::vector<std::pair<const Value*, int64_t>> keyed_values(const Graph& graph) {
   for (const Node* node : graph.nodes()) {
     uint64_t hash = mixed(mixed(0, node->op_name()), fields_to_text(node->attributes()));
     for (const Value* input : node->inputs()) {
-      if (input != nullptr) hash = input->constant() ? mixed(hash, input->constant()->bytes().text()) : mixed(hash, keys[input->id()]);
+      if (input != nullptr)
+        hash = input->constant() ? mixed(hash, input->constant()->bytes().text()) : mixed(hash, keys[input->id()]);
     }
     add(node->results(), hash);
   }
@@ -65,7 +66,8 @@ class TableRows {
  public:
   TableRows(const std::vector<NamedTensor>& arrays, std::string_view name, int64_t columns) : columns_(columns) {
     const auto found = std::ranges::find(arrays, name, &NamedTensor::name);
-    if (found == arrays.end() || found->tensor.type().element != kElementTypeOf<T>) malformed("the array '{}' is missing", name);
+    if (found == arrays.end() || found->tensor.type().element != kElementTypeOf<T>)
+      malformed("the array '{}' is missing", name);
     rest_ = found->tensor.template values<T>();
   }
 
@@ -82,7 +84,8 @@ class TableRows {
 
 std::map<int64_t, ValueStatistics> parse_statistics(const std::vector<NamedTensor>& arrays) {
   const int64_t version = *TableRows<int64_t>(arrays, kVersionArray, 1).next();
-  if (version != kStatisticsVersion) unsupported("these statistics have version {}, and this Sprat reads {}", version, kStatisticsVersion);
+  if (version != kStatisticsVersion)
+    unsupported("these statistics have version {}, and this Sprat reads {}", version, kStatisticsVersion);
   TableRows<int64_t> counts(arrays, "counts", kCountColumns), bins(arrays, "bins", kBinColumns);
   TableRows<float> ranges(arrays, "ranges", kRangeColumns);
   TableRows<double> channels(arrays, "channels", kChannelColumns);
@@ -91,7 +94,8 @@ std::map<int64_t, ValueStatistics> parse_statistics(const std::vector<NamedTenso
     constexpr int64_t kMostCount = int64_t{1} << 52;
     const int64_t* count = counts.next();
     const float* range = ranges.next();
-    if (std::min({count[1], count[2]}) < (count[3] > 0 ? 1 : 0) || std::max(count[1], count[2]) > kMostCount) malformed("a count is impossible");
+    if (std::min({count[1], count[2]}) < (count[3] > 0 ? 1 : 0) || std::max(count[1], count[2]) > kMostCount)
+      malformed("a count is impossible");
     ValueStatistics& seen = all[count[0]] = {count[1], count[2], {}, {range[0], range[1]}, range[2]};
     for (int64_t c = 0; c < count[3]; ++c) {
       const double* row = channels.next();
@@ -131,15 +135,16 @@ OutputFile write_statistics(std::string path, const Graph& graph, const Statisti
     for (int64_t bin = 0; bin < std::ssize(seen.histogram.counts); ++bin) {
       if (const auto count = static_cast<int64_t>(seen.histogram.counts[bin])) bins.insert(bins.end(), {bin, count});
     }
-    counts.insert(counts.end(), {key, seen.samples, seen.elements, std::ssize(seen.channels), (std::ssize(bins) - first_bin) / kBinColumns});
+    counts.insert(counts.end(), {key, seen.samples, seen.elements, std::ssize(seen.channels),
+                                 (std::ssize(bins) - first_bin) / kBinColumns});
     ranges.insert(ranges.end(), {seen.moving_average.low, seen.moving_average.high, seen.lowest_peak});
     for (const auto& [low, high, means] : seen.channels) {
       channels.insert(channels.end(), {low.extreme, low.sum, low.squares, high.extreme, high.sum, high.squares, means});
     }
   }
-  const NamedTensor arrays[] = {table_of(kVersionArray, Ints{kStatisticsVersion}, 1), table_of("counts", counts, kCountColumns),
-                                table_of("ranges", ranges, kRangeColumns), table_of("channels", channels, kChannelColumns),
-                                table_of("bins", bins, kBinColumns)};
+  const NamedTensor arrays[] = {table_of(kVersionArray, Ints{kStatisticsVersion}, 1),
+                                table_of("counts", counts, kCountColumns), table_of("ranges", ranges, kRangeColumns),
+                                table_of("channels", channels, kChannelColumns), table_of("bins", bins, kBinColumns)};
   return write_npz(std::move(path), arrays);
 }
 
@@ -152,7 +157,8 @@ Statistics read_statistics(const std::string& path, const Graph& graph, Layout l
       const auto found = all.find(key);
       const int64_t axis = statistics_axis(*value, layout), channels = axis < 0 ? 1 : value->type().size(axis);
       if (found == all.end() || (found->second.samples > 0 && std::ssize(found->second.channels) != channels)) {
-        throw Error(ErrorKind::Usage, "there are no statistics for " + (value->producer() ? value->producer()->describe() : "the inputs"),
+        throw Error(ErrorKind::Usage,
+                    "there are no statistics for " + (value->producer() ? value->producer()->describe() : "the inputs"),
                     "run `sprat calibrate` on this model, with the same --target and input options");
       }
       statistics[value->id()] = found->second;

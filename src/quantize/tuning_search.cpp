@@ -40,9 +40,12 @@ Tuning search_tuning(const Graph& prepared, const Samples& samples, const Quanti
   // Smaller gains are luck.
   constexpr double kLeastGainDb = 0.1;
   const std::vector<Knob> knobs = {
-      {&Tuning::clipping_weight, {2, 1, 0.5F}, {10, 30}}, {&Tuning::widening, {0.5F, 0}, {2, 3}},
-      {&Tuning::dense_gain_power, {0.25F, 0}, {0.75F, 1}}, {&Tuning::most_gain, {8, 2}, {128}},
-      {&Tuning::damping, {0.0005F, 0.0001F}, {0.02F}},     {&Tuning::shrinkage, {0.05F}, {1.5F}},
+      {&Tuning::clipping_weight, {2, 1, 0.5F}, {10, 30}},
+      {&Tuning::widening, {0.5F, 0}, {2, 3}},
+      {&Tuning::dense_gain_power, {0.25F, 0}, {0.75F, 1}},
+      {&Tuning::most_gain, {8, 2}, {128}},
+      {&Tuning::damping, {0.0005F, 0.0001F}, {0.02F}},
+      {&Tuning::shrinkage, {0.05F}, {1.5F}},
       {&Tuning::fit_share, {0.5F, 0}, {}},
   };
   QuantizeJob best = job;
@@ -52,7 +55,8 @@ Tuning search_tuning(const Graph& prepared, const Samples& samples, const Quanti
     const std::vector<Fold> folds = folds_of(prepared, *some, job.target->layout, quiet);
     const auto measure = [&](const QuantizeJob& tried) {
       double sum = 0;
-      for (const Fold& fold : folds) sum += score_against(prepared, *quantize_graph(prepared, fold.calibration, tried, quiet), *fold.held).mean_db;
+      for (const Fold& fold : folds)
+        sum += score_against(prepared, *quantize_graph(prepared, fold.calibration, tried, quiet), *fold.held).mean_db;
       return sum / static_cast<double>(folds.size());
     };
     double best_db = measure(best);

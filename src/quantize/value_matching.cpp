@@ -51,7 +51,8 @@ std::vector<float> fingerprint_numbers(const std::vector<float>& reals) {
 std::vector<Ints> orders_to_try(const Shape& shape) {
   const auto rank = static_cast<int64_t>(shape.size());
   if (rank != 3 && rank != 4) return {{}};
-  return rank == 3 ? std::vector<Ints>{{}, {0, 2, 1}} : std::vector<Ints>{{}, to_channels_last(4), to_channels_first(4)};
+  return rank == 3 ? std::vector<Ints>{{}, {0, 2, 1}}
+                   : std::vector<Ints>{{}, to_channels_last(4), to_channels_first(4)};
 }
 
 // By the number of elements.
@@ -80,7 +81,9 @@ double likeness(const Fingerprint& a, const Fingerprint& b) {
 
 size_t place_among(const std::vector<Port>& ports, const Port& port, size_t place) {
   const auto is_alike = [&](const Port& other) { return other.name == port.name || other.signature_name == port.name; };
-  return !port.name.empty() && std::ranges::count_if(ports, is_alike) == 1 ? std::ranges::find_if(ports, is_alike) - ports.begin() : place;
+  return !port.name.empty() && std::ranges::count_if(ports, is_alike) == 1
+             ? std::ranges::find_if(ports, is_alike) - ports.begin()
+             : place;
 }
 
 // Conversions and moves of constants or inputs only repeat what another row says.
@@ -100,7 +103,8 @@ std::vector<float> reals_in_order(const Tensor& reference, const Ints& order) {
 }
 
 Pair channels_and_run(const Shape& shape, Layout layout) {
-  if (shape.size() == 4 && layout == Layout::ChannelsFirst) return {shape[1].number(), shape[2].number() * shape[3].number()};
+  if (shape.size() == 4 && layout == Layout::ChannelsFirst)
+    return {shape[1].number(), shape[2].number() * shape[3].number()};
   return {shape.empty() ? 1 : shape.back().number(), 1};
 }
 
@@ -116,7 +120,9 @@ Sample sample_for_candidate(const Graph& reference, const Graph& candidate, cons
     const auto order = std::ranges::find_if(orders, [&](const Ints& one) {
       return std::ranges::equal(one.empty() ? shape : permuted(shape, one), wanted, may_be_equal);
     });
-    moved.push_back(order == orders.end() || order->empty() ? given : Tensor::of(permuted(shape, *order), reals_in_order(given, *order)));
+    moved.push_back(order == orders.end() || order->empty()
+                        ? given
+                        : Tensor::of(permuted(shape, *order), reals_in_order(given, *order)));
   }
   return stored_for(candidate, std::move(moved));
 }
@@ -128,14 +134,16 @@ std::vector<ValueMatch> match_values(const Graph& reference, const Graph& candid
   }
   const auto known = fingerprints_of(reference, sample, true);
   std::vector<ValueMatch> matches;
-  for (const auto& [count, print] : fingerprints_of(candidate, sample_for_candidate(reference, candidate, sample), false)) {
+  for (const auto& [count, print] :
+       fingerprints_of(candidate, sample_for_candidate(reference, candidate, sample), false)) {
     const auto find_best = [&, &own = print, size = count](const Value* only, int64_t output) {
       ValueMatch best = {nullptr, own.value, {}, output};
       double most = only != nullptr ? -HUGE_VAL : kLeastLikeness;
       for (auto [other, end] = known.equal_range(size); other != end; ++other) {
         const Fingerprint& tried = other->second;
         if (only != nullptr && (tried.value != only || (!tried.order.empty() && tried.shape != own.shape))) continue;
-        const bool has_same_name = !own.value->name().empty() && own.value->name() == tried.value->name() && tried.shape == own.shape;
+        const bool has_same_name =
+            !own.value->name().empty() && own.value->name() == tried.value->name() && tried.shape == own.shape;
         const double like = std::max(likeness(tried, own), has_same_name ? kLeastLikeness * 1.01 : -1);
         if (like > most) best = {tried.value, own.value, tried.order, output};
         most = std::max(most, like);

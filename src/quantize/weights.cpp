@@ -23,7 +23,8 @@ WeightFormat WeightFormat::of(const Scheme& scheme, const Settings& settings, bo
 }
 
 RealLayer RealLayer::of(const Tensor& weights, const Tensor* bias) {
-  RealLayer layer = {weights.type().shape, weights.to_reals(), bias != nullptr ? bias->to_reals() : std::vector<float>(weights.type().size(0))};
+  RealLayer layer = {weights.type().shape, weights.to_reals(),
+                     bias != nullptr ? bias->to_reals() : std::vector<float>(weights.type().size(0))};
   for (const std::vector<float>* numbers : {&layer.weights, &layer.bias}) {
     if (!std::all_of(numbers->begin(), numbers->end(), [](float x) { return std::isfinite(x); })) {
       malformed("its weights hold NaN or an infinity, which cannot be quantized");
@@ -62,7 +63,8 @@ Type weight_type(const RealLayer& layer, const WeightFormat& format, std::span<c
   Quantization parameters = {.axis = count > 1 ? 0 : -1, .bits = storage.bits % 8 == 0 ? 0 : storage.bits};
   for (int64_t i = 0; i < count; ++i) {
     const float reach = is_symmetric ? ranges[i].magnitude() : ranges[i].width();
-    const float scale = reach == 0 && least.empty() ? 1 : std::max(floors[i], reach / static_cast<float>(format.range.high));
+    const float scale =
+        reach == 0 && least.empty() ? 1 : std::max(floors[i], reach / static_cast<float>(format.range.high));
     parameters.scales.push_back(format.power_of_two ? power_of_two_above(scale) : scale);
     parameters.zero_points.push_back(is_symmetric ? 0 : std::llround(-ranges[i].low / scale));
   }
@@ -83,7 +85,8 @@ Tensor round_weights(const RealLayer& layer, const Type& type, const WeightForma
       }
     }
   };
-  size_of(type.element) == 1 ? fill(static_cast<uint8_t*>(rounded.mutable_data())) : fill(static_cast<int16_t*>(rounded.mutable_data()));
+  size_of(type.element) == 1 ? fill(static_cast<uint8_t*>(rounded.mutable_data()))
+                             : fill(static_cast<int16_t*>(rounded.mutable_data()));
   return rounded;
 }
 
@@ -94,7 +97,8 @@ Tensor quantize_bias(std::span<const float> bias, const Type& input, const Type&
   const double limit = 1.5 * accumulator_limit(input);
   Ints stored;
   for (size_t channel = 0; channel < bias.size(); ++channel) {
-    stored.push_back(std::llround(std::clamp(static_cast<double>(bias[channel]) / grid.scales[channel % grid.scales.size()], -limit, limit)));
+    stored.push_back(std::llround(
+        std::clamp(static_cast<double>(bias[channel]) / grid.scales[channel % grid.scales.size()], -limit, limit)));
   }
   const ElementType element = input.element == ElementType::I16 ? ElementType::I64 : ElementType::I32;
   return Tensor::from_ints(Type{element, {std::ssize(bias)}}.with_quantization(element, std::move(grid)), stored);
@@ -106,7 +110,8 @@ void correct_bias(RealLayer& layer, const Tensor& rounded, std::span<const float
   for (int64_t channel = 0; channel < layer.channels(); ++channel) {
     const float* means = &input_means[channel / per_group * inputs];
     double lost = 0;
-    for (int64_t k = 0, at = channel * layer.depth(); k < layer.depth(); ++k, ++at) lost += (layer.weights[at] - kept[at]) * means[k % inputs];
+    for (int64_t k = 0, at = channel * layer.depth(); k < layer.depth(); ++k, ++at)
+      lost += (layer.weights[at] - kept[at]) * means[k % inputs];
     layer.bias[channel] += static_cast<float>(lost);
   }
 }

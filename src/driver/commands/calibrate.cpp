@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "driver/commands/commands.h"
+#include "driver/integer_stage.h"
 #include "driver/source.h"
-#include "passes/fuse_qdq.h"
 #include "passes/optimizer.h"
 #include "quantize/quantize_graph.h"
 #include "quantize/statistics_file.h"
@@ -20,12 +20,13 @@ const Target& target_named(const Arguments& arguments) {
 
 // The graph as convert would have it when it starts to quantize.
 std::shared_ptr<Graph> graph_to_calibrate(Model model, const Arguments& arguments, const Target& target, Notes& notes) {
-  PassOptions options;
+  PassOptions options = {.will_quantize = true};
   if (arguments.choice("io-layout", {"nhwc"})) options.io_layout = Layout::ChannelsLast;
   Optimizer optimizer(options, target, notes);
-  if (model.graphs.size() > 1) throw Error(ErrorKind::Usage, "the model has several signatures", "pick one with --signature");
-  if (model.source == Format::Onnx || model.source == Format::Pt2) fuse_qdq(model, target, notes);
+  if (model.graphs.size() > 1)
+    throw Error(ErrorKind::Usage, "the model has several signatures", "pick one with --signature");
   optimizer.change_io_layout(model);
+  use_integer_operators(model, target, optimizer, false, notes);
   optimizer.optimize(model);
   return prepared_for_quantizing(model.main());
 }
@@ -36,7 +37,8 @@ Outcome calibrate_model(const Arguments& arguments, Notes& notes) {
   ReadOptions reading = read_options_from(arguments);
   reading.open_batch_is_one = target.format == Format::C;
   const Model model = load_model(path, reading, notes);
-  const std::shared_ptr<Graph> graph = about_file(path, [&] { return graph_to_calibrate(model, arguments, target, notes); });
+  const std::shared_ptr<Graph> graph =
+      about_file(path, [&] { return graph_to_calibrate(model, arguments, target, notes); });
 
   Statistics all(graph->value_limit());
   for (const std::string& data : arguments.all("data")) {
@@ -45,7 +47,9 @@ Outcome calibrate_model(const Arguments& arguments, Notes& notes) {
       shard = read_statistics(data, *graph, target.layout);
     } else {
       const std::unique_ptr<Samples> samples = open_samples(data, *graph, image_options_from(arguments));
-      about_file(path, [&] { observe(*graph, *samples, {target.layout, true, std::vector<bool>(all.size(), true)}, shard, notes); });
+      about_file(path, [&] {
+        observe(*graph, *samples, {target.layout, true, std::vector<bool>(all.size(), true)}, shard, notes);
+      });
     }
     for (size_t id = 0; id < all.size(); ++id) all[id].merge(shard[id]);
   }
@@ -56,8 +60,9 @@ Outcome calibrate_model(const Arguments& arguments, Notes& notes) {
     samples = std::max(samples, seen.samples);
     values += seen.samples > 0 ? 1 : 0;
   }
-  return {fmt::format("wrote {}: {} over {}\n", printable(output), counted(values, "value"), counted(samples, "sample")),
-          Json::object().set("files", std::vector{output}).set("values", values).set("samples", samples)};
+  return {
+      fmt::format("wrote {}: {} over {}\n", printable(output), counted(values, "value"), counted(samples, "sample")),
+      Json::object().set("files", std::vector{output}).set("values", values).set("samples", samples)};
 }
 
 }  // namespace

@@ -7,6 +7,10 @@ std::span<const Command> all_commands() {
   static const std::vector<Command> commands = {
       convert_command(),
       run_command(),
+      compare_command(),
+      evaluate_command(),
+      calibrate_command(),
+      dequantize_command(),
       extract_command(),
       inspect_command(),
       verify_command(),

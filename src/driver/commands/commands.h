@@ -10,6 +10,10 @@ namespace sprat {
 
 Command convert_command();
 Command run_command();
+Command compare_command();
+Command evaluate_command();
+Command calibrate_command();
+Command dequantize_command();
 Command extract_command();
 Command inspect_command();
 Command verify_command();

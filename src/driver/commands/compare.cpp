@@ -17,13 +17,19 @@ struct ErrorListing {
     const Node* node = error.match.candidate->producer();
     const Noise& noise = error.accumulated;
     const std::string operation(node != nullptr ? node->op_name() : "input");
-    const double saturated = static_cast<double>(error.saturated) / static_cast<double>(std::max<int64_t>(noise.count, 1));
+    const double saturated =
+        static_cast<double>(error.saturated) / static_cast<double>(std::max<int64_t>(noise.count, 1));
     table.add({name, operation + (error.is_rescaled ? " *" : ""), decibels_text(error.alone.signal_to_noise_db()),
                decibels_text(noise.signal_to_noise_db()), fmt::format("{:.5f}", noise.cosine()),
                fmt::format("{:.2f}%", 100 * noise.peak_over_range()), fmt::format("{:.2f}%", 100 * saturated)});
-    Json entry = Json::object().set("name", name).set("operator", operation).set("reference", error.match.reference->name());
-    entry.set("snr_db", noise.signal_to_noise_db()).set("alone_snr_db", error.alone.signal_to_noise_db()).set("exact", noise.is_zero());
-    entry.set("cosine", noise.cosine()).set("peak_error_over_range", noise.peak_over_range()).set("saturated", saturated);
+    Json entry =
+        Json::object().set("name", name).set("operator", operation).set("reference", error.match.reference->name());
+    entry.set("snr_db", noise.signal_to_noise_db())
+        .set("alone_snr_db", error.alone.signal_to_noise_db())
+        .set("exact", noise.is_zero());
+    entry.set("cosine", noise.cosine())
+        .set("peak_error_over_range", noise.peak_over_range())
+        .set("saturated", saturated);
     json.push(entry.set("rescaled", error.is_rescaled));
   }
 };
@@ -44,8 +50,8 @@ Outcome show_errors(std::vector<LayerError> errors, const Graph& candidate, size
   }
   const bool has_rescaled = std::ranges::any_of(errors, &LayerError::is_rescaled);
   return {fmt::format("{}{}\n{}\nsignal to noise on {}, the worst first\n", layers.table.text(),
-                      has_rescaled ? "  * its channels were equalized, and are scaled back here\n" : "", outputs.table.text(),
-                      counted(static_cast<int64_t>(samples), "sample")),
+                      has_rescaled ? "  * its channels were equalized, and are scaled back here\n" : "",
+                      outputs.table.text(), counted(static_cast<int64_t>(samples), "sample")),
           Json::object().set("samples", samples).set("outputs", outputs.json).set("layers", layers.json)};
 }
 
@@ -73,7 +79,8 @@ Outcome compare_models(const Arguments& arguments, Notes& notes) {
   const bool is_channels_last = candidate.source == Format::Tflite || candidate.source == Format::Circle;
   const Layout layout = is_channels_last ? Layout::ChannelsLast : Layout::ChannelsFirst;
   return about_file(first + " and " + second, [&] {
-    return show_errors(measure_layer_errors(reference.main(), candidate.main(), layout, *samples, notes), candidate.main(), samples->size());
+    return show_errors(measure_layer_errors(reference.main(), candidate.main(), layout, *samples, notes),
+                       candidate.main(), samples->size());
   });
 }
 

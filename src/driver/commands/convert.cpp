@@ -2,6 +2,7 @@
 #include "driver/commands/commands.h"
 #include "driver/integer_stage.h"
 #include "driver/output.h"
+#include "driver/quantization.h"
 #include "driver/source.h"
 #include "ir/verifier.h"
 #include "passes/optimizer.h"
@@ -35,6 +36,14 @@ PassOptions pass_options_from(const Arguments& arguments) {
   return options;
 }
 
+CommandOptions convert_options() {
+  CommandOptions output = output_options();
+  // A recipe may name it.
+  output[0].is_required = false;
+  return CommandOptions{kModelOperand} + output + source_options() + quantization_options() + c_options() +
+         pass_options();
+}
+
 void verify_result(const Model& model) {
   try {
     verify(model);
@@ -45,12 +54,18 @@ void verify_result(const Model& model) {
 
 }  // namespace
 
-Outcome convert_loaded(const ModelLoader& load, const Arguments& arguments, Notes& notes) {
+Outcome convert_loaded(const ModelLoader& load, const Arguments& typed, Notes& notes) {
+  const CommandOptions options = convert_options();
+  Arguments arguments = typed;
+  std::vector<LayerOverride> layers = apply_recipe(arguments, options);
+  if (!arguments.has("output"))
+    throw Error(ErrorKind::Usage, "convert needs --output", "for example: sprat convert model.onnx -o model.tflite");
   const std::string path = arguments.text("model");
   const OutputOptions output = output_options_from(arguments);
   const Target& target = *output.target;
   const bool checks = !arguments.has("no-check");
   Optimizer optimizer(pass_options_from(arguments), target, notes);
+  Quantizer quantizer(arguments, options, std::move(layers), target);
   ReadOptions reading = read_options_from(arguments);
   reading.open_batch_is_one = target.format == Format::C;
 
@@ -58,22 +73,39 @@ Outcome convert_loaded(const ModelLoader& load, const Arguments& arguments, Note
   std::optional<double> signal_to_noise;
   const EncodedModel encoded = about_file(path, [&] {
     optimizer.change_io_layout(model);
-    const std::optional<double> rounding = use_integer_operators(model, target, optimizer, checks, notes);
-    const Model source = model.clone();
+    signal_to_noise = use_integer_operators(model, target, optimizer, checks, notes);
+    Model source = model.clone();
+    const auto check = [&](const Model& changed, std::string_view step) {
+      const std::optional<double> db = expect_same_answers(source, changed, step, notes);
+      if (db) signal_to_noise = std::min(*db, signal_to_noise.value_or(*db));
+    };
+    optimizer.expect_quantizing(quantizer.makes_integers());
     optimizer.optimize(model);
     verify_result(model);
-    EncodedModel files = encode_model(model, output, notes);
-    if (checks) {
-      signal_to_noise =
-          expect_same_answers(source, read_back(model, files, target).value_or(model), "converting", notes);
-      if (signal_to_noise && rounding) signal_to_noise = std::min(*signal_to_noise, *rounding);
+    if (quantizer.has_work()) {
+      // The steps on either side of quantizing must keep the answers, and are checked apart.
+      if (checks) check(model, "optimizing");
+      optimizer.stage("quantize", model, [&] { quantizer.quantize(model, notes); });
+      verify_result(model);
+      source = model.clone();
+      optimizer.expect_quantizing(false);
+      optimizer.optimize(model);
+      verify_result(model);
+      quantizer.measure(model, notes);
     }
-    return files;
+    EncodedModel result = encode_model(model, output, notes);
+    if (checks) check(read_back(model, result, target).value_or(model), "converting");
+    return result;
   });
-  write_files(encoded.files);
+  std::vector<OutputFile> files = encoded.files;
+  if (std::optional<OutputFile> recipe = quantizer.found_recipe()) files.push_back(std::move(*recipe));
+  write_files(files);
 
-  const std::string error = signal_to_noise ? decibels_text(*signal_to_noise) + " against the source" : "not checked";
-  Outcome outcome = summarize(model, encoded, target, {{"error", error}});
+  const std::string compared = quantizer.has_work() ? " apart from quantizing" : " against the source";
+  SummaryRows rows = quantizer.summary();
+  rows.emplace_back("error", signal_to_noise ? decibels_text(*signal_to_noise) + compared : "not checked");
+  Outcome outcome = summarize(model, encoded, target, rows);
+  quantizer.describe(outcome.json);
   outcome.json.set("checked", signal_to_noise.has_value()).set("snr_db", signal_to_noise);
   return outcome;
 }
@@ -83,7 +115,7 @@ Command convert_command() {
       .name = "convert",
       .summary = "Optimize a model, check it, and write it in another format",
       .example = "sprat convert model.tflite -o model.c --target cortex-m4",
-      .options = CommandOptions{kModelOperand} + output_options() + source_options() + c_options() + pass_options(),
+      .options = convert_options(),
       .run = [](const Arguments& arguments, Notes& notes) { return convert_loaded(load_model, arguments, notes); },
   };
 }

@@ -24,7 +24,8 @@ Outcome dequantize_model(const Arguments& arguments, Notes& notes) {
     const Model plain = model.clone();
     Optimizer({}, *output.target, notes).optimize(model);
     EncodedModel files = encode_model(model, output, notes);
-    if (!arguments.has("no-check")) expect_same_answers(plain, read_back(model, files, *output.target).value_or(model), "converting", notes);
+    if (!arguments.has("no-check"))
+      expect_same_answers(plain, read_back(model, files, *output.target).value_or(model), "converting", notes);
     return files;
   });
   write_files(encoded.files);

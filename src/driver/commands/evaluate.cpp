@@ -9,7 +9,8 @@ namespace {
 Outcome evaluate_model(const Arguments& arguments, Notes& notes) {
   const std::string path = arguments.text("model");
   const Model model = load_model(path, read_options_from(arguments), notes);
-  const std::unique_ptr<Samples> samples = open_samples(arguments.text("data"), model.main(), image_options_from(arguments));
+  const std::unique_ptr<Samples> samples =
+      open_samples(arguments.text("data"), model.main(), image_options_from(arguments));
   const Accuracy accuracy = about_file(path, [&] { return measure_accuracy(model.main(), *samples, notes); });
   const double top1 = accuracy.percent(accuracy.top1), top5 = accuracy.percent(accuracy.top5);
   return {fmt::format("top-1 {:.2f}%, top-5 {:.2f}% on {}\n", top1, top5, counted(accuracy.samples, "sample")),
@@ -23,8 +24,10 @@ Command evaluate_command() {
       .name = "evaluate",
       .summary = "Measure top-1 and top-5 on labelled samples, in the model's own arithmetic",
       .example = "sprat evaluate model.tflite --data test.npz",
-      .options = CommandOptions{kModelOperand, {.name = "data", .placeholder = "DATA", .help = "Samples with labels", .is_required = true}} +
-                 source_options() + image_options(),
+      .options =
+          CommandOptions{kModelOperand,
+                         {.name = "data", .placeholder = "DATA", .help = "Samples with labels", .is_required = true}} +
+          source_options() + image_options(),
       .run = evaluate_model,
   };
 }

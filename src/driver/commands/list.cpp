@@ -1,7 +1,10 @@
+#include <algorithm>
+
 #include "driver/commands/commands.h"
 #include "ir/operator.h"
 #include "ops/registry.h"
 #include "passes/optimizer.h"
+#include "quantize/handlers.h"
 #include "report/table.h"
 #include "support/text.h"
 
@@ -34,6 +37,36 @@ Outcome list_passes() {
   return {table.text(), list};
 }
 
+Outcome list_schemes() {
+  Table table;
+  Json list = Json::array();
+  for (const Scheme& scheme : all_schemes()) {
+    std::vector<std::string> handled;
+    for (const Handler& handler : all_handlers()) {
+      if (std::ranges::count(handler.schemes, scheme.name) > 0)
+        handled.emplace_back(handler.operators.empty() ? "all" : handler.operators);
+    }
+    table.add({std::string(scheme.name), scheme.is_integer() ? "needs calibration" : "", std::string(scheme.summary)});
+    Json entry = Json::object().set("name", scheme.name).set("summary", scheme.summary);
+    list.push(entry.set("needs_calibration", scheme.is_integer()).set("handlers", handled));
+  }
+  return {table.text(), list};
+}
+
+Outcome list_options() {
+  Table table;
+  Json list = Json::array();
+  table.add({"option", "values", "default", "operators", "meaning"});
+  for (const auto& [option, operators] : declared_options()) {
+    const std::string name(option.name);
+    table.add({option.is_for_layers ? name : "--" + name, option.syntax(), std::string(option.fallback),
+               join(operators), std::string(option.help)});
+    Json entry = Json::object().set("name", name).set("values", option.syntax()).set("default", option.fallback);
+    list.push(entry.set("operators", operators).set("flag", !option.is_for_layers).set("help", option.help));
+  }
+  return {table.text(), list};
+}
+
 Outcome list_targets() {
   Table table;
   Json list = Json::array();
@@ -47,9 +80,8 @@ Outcome list_targets() {
 
 Outcome list_topic(const Arguments& arguments, Notes& /*notes*/) {
   const std::vector<std::pair<std::string, Outcome (*)()>> topics = {
-      {"operators", list_operators},
-      {"passes", list_passes},
-      {"targets", list_targets},
+      {"operators", list_operators}, {"passes", list_passes},   {"schemes", list_schemes},
+      {"options", list_options},     {"targets", list_targets},
   };
   std::vector<std::string> names;
   for (const auto& [name, list] : topics) names.push_back(name);

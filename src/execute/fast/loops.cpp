@@ -108,7 +108,8 @@ float dot(const float* a, const float* b, int64_t count) {
   float sums[kSums];
   for (size_t lane = 0; lane < kSums; lane += Lanes(d)) {
     auto sum = Zero(d);
-    for (int64_t i = static_cast<int64_t>(lane); i < whole; i += kSums) sum = Add(sum, Mul(LoadU(d, a + i), LoadU(d, b + i)));
+    for (int64_t i = static_cast<int64_t>(lane); i < whole; i += kSums)
+      sum = Add(sum, Mul(LoadU(d, a + i), LoadU(d, b + i)));
     StoreU(sum, d, sums + lane);
   }
   float total = 0;
@@ -129,8 +130,8 @@ void observe_rows(const float* from, int64_t rows, int64_t channels, float* HWY_
 }
 
 const Loops* loop_table() {
-  static constexpr Loops kLoops = {centre<int16_t>, centre<int32_t>, rescale_to_bytes, unary,
-                                   binary,          clamp,           add_scaled, dot, observe_rows};
+  static constexpr Loops kLoops = {
+      centre<int16_t>, centre<int32_t>, rescale_to_bytes, unary, binary, clamp, add_scaled, dot, observe_rows};
   return &kLoops;
 }
 
