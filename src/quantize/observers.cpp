@@ -132,6 +132,30 @@ Interval least_error_range(const RangeQuestion& question, Interval widest, const
   });
 }
 
+// Inputs often lie on a grid already, and a range that has the same steps adds no error at all.
+Interval range_on_input_grid(Interval otherwise, Interval extremes, std::span<const float> examples, const Scheme& scheme) {
+  const auto rounding_error = [&](Interval range) {
+    const double step = activation_storage(scheme, range).scale();
+    double sum = 0;
+    for (const float x : examples) sum += std::pow(x - step * std::round(x / step), 2);
+    return sum;
+  };
+  std::vector<float> sorted(examples.begin(), examples.end());
+  std::ranges::sort(sorted);
+  extremes = extremes.joined({});
+  float gap = extremes.width();
+  for (size_t i = 1; i < sorted.size(); ++i) {
+    if (sorted[i] > sorted[i - 1]) gap = std::min(gap, sorted[i] - sorted[i - 1]);
+  }
+  const auto levels = static_cast<float>(highest_of(scheme.activations) - lowest_of(scheme.activations));
+  const float used = std::round(extremes.width() / gap);
+  if (!(used <= levels)) return otherwise;
+  const float step = extremes.width() / used / std::floor(levels / used), spare = levels * step - extremes.width();
+  const float below = extremes.low == 0 ? 0 : extremes.high == 0 ? spare : step * std::floor(spare / step / 2);
+  const Interval aligned = {extremes.low - below, extremes.high + spare - below};
+  return 2 * rounding_error(aligned) < rounding_error(otherwise) ? aligned : otherwise;
+}
+
 // The divergence of the clipped distribution from its copy with one density in each step. Zeros are held exactly.
 double divergence(const std::vector<Mass>& masses, Interval range, double step) {
   // Each bin is about this share of its value wide.
@@ -216,7 +240,9 @@ Interval choose_range(const RangeQuestion& question, const Scheme& scheme, const
   if (observer == "mse") {
     Interval widest = extremes;
     for (const Interval& channel : question.channels) widest = widest.joined(clamp_into(channel, question.useful));
-    return has_histogram ? least_error_range(question, widest, scheme, job.tuning) : widest;
+    if (question.input_examples && question.input_examples->empty()) return extremes;
+    const Interval range = has_histogram ? least_error_range(question, widest, scheme, job.tuning) : widest;
+    return question.input_examples ? range_on_input_grid(range, extremes, *question.input_examples, scheme) : range;
   }
   if (!has_histogram) return extremes;
   const std::vector<Mass> masses = masses_of(seen, extremes);

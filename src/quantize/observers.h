@@ -26,6 +26,8 @@ struct RangeQuestion {
   std::optional<Attributes> reader;
   // The order of the largest values matters, as it does for scores.
   bool keeps_peaks = false;
+  // For what is only a rearranged input: elements of that input, if there are any.
+  std::optional<std::span<const float>> input_examples;
 };
 
 Interval choose_range(const RangeQuestion& question, const Scheme& scheme, const Settings& settings,

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "ir/rewriter.h"
+#include "ops/build.h"
 #include "ops/conversion.h"
 #include "ops/reduction.h"
 #include "ops/spatial.h"
@@ -19,12 +20,13 @@ namespace {
 bool turn_global_pool_into_mean(Node& node, Rewriter& rewriter) {
   const auto* pool = node.get_if<Pool>();
   if (pool == nullptr || pool->kind != PoolKind::Average || !is_real(node.result())) return false;
-  const ImageShape image = ImageShape::of(node.input(0)->shape(), pool->layout);
-  if (pool->window.is_padded() || !pool->activation.is_none() || image.height != Dim(pool->kernel[0]) ||
-      image.width != Dim(pool->kernel[1]))
-    return false;
-  rewriter.replace(node, Reduce{ReduceKind::Mean, pool->layout == Layout::ChannelsLast ? Ints{1, 2} : Ints{2, 3}},
-                   {node.input(0)});
+  const ImageShape result = ImageShape::of(node.result()->shape(), pool->layout);
+  const bool is_plain = !pool->window.is_padded() && pool->activation.is_none() && pool->window.dilation == Pair{1, 1};
+  if (!is_plain || result.height != Dim(1) || result.width != Dim(1)) return false;
+  const Ints axes = pool->layout == Layout::ChannelsLast ? Ints{1, 2} : Ints{2, 3};
+  Value* covered = node.input(0);
+  for (const size_t i : {0, 1}) covered = build::slice(rewriter, covered, axes[i], 0, pool->kernel[i]);
+  rewriter.replace(node, Reduce{ReduceKind::Mean, axes}, {covered});
   return true;
 }
 
@@ -44,6 +46,7 @@ void take_histograms(const Graph& graph, const LayerPlan& layers, const Quantize
   consider(graph.inputs());
   for (const Node* node : graph.nodes()) consider(node->results());
   if (!is_wanted) return;
+  take_input_examples(graph, samples, statistics);
   const bool takes_all = !graph.states().empty() || samples.size() <= kMostSamples * job.tuning.thoroughness;
   observe(graph, takes_all ? samples : *scattered_part(samples, kMostSamples * job.tuning.thoroughness), wanted,
           statistics, notes);

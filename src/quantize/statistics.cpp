@@ -175,6 +175,21 @@ int64_t statistics_axis(const Value& value, Layout layout) {
   return axis >= 0 && value.shape()[axis].is_number() && value.shape()[axis].number() <= kMostChannels ? axis : -1;
 }
 
+void take_input_examples(const Graph& graph, const Samples& samples, Statistics& statistics) {
+  constexpr int64_t kSamples = 16, kEach = 256;
+  const std::unique_ptr<Samples> some = scattered_part(samples, kSamples);
+  SplitMix random(0);
+  for (size_t index = 0; index < some->size(); ++index) {
+    const std::vector<Tensor> sample = some->at(index);
+    for (size_t i = 0; i < sample.size(); ++i) {
+      if (sample[i].type().element != ElementType::F32 || sample[i].element_count() == 0) continue;
+      for (int64_t k = 0; k < kEach; ++k) {
+        statistics[graph.inputs()[i]->id()].examples.push_back(sample[i].values<float>()[random.below(sample[i].element_count())]);
+      }
+    }
+  }
+}
+
 void observe(const Graph& graph, const Samples& samples, const Observation& wanted, Statistics& statistics,
              Notes& notes) {
   statistics.resize(graph.value_limit());

@@ -40,6 +40,8 @@ struct ValueStatistics {
   // For what a softmax reads: the least of the maxima of its rows.
   float lowest_peak = kInfinity;
   Histogram histogram;
+  // Some elements of an input, which show whether it was quantized before, as pixels are. Never saved.
+  std::vector<float> examples;
 
   Interval extremes() const;
   // A channel's extremes, moved outwards by standard deviations of its extremes in single samples.
@@ -61,6 +63,8 @@ struct Observation {
   // For each value id; those past the end get none.
   std::vector<bool> histograms;
 };
+
+void take_input_examples(const Graph& graph, const Samples& samples, Statistics& statistics);
 
 // Runs the samples and adds what it sees. Throws Usage, naming the node, where a NaN first appears.
 void observe(const Graph& graph, const Samples& samples, const Observation& wanted, Statistics& statistics,
