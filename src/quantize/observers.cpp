@@ -133,7 +133,8 @@ Interval least_error_range(const RangeQuestion& question, Interval widest, const
 }
 
 // Inputs often lie on a grid already, and a range that has the same steps adds no error at all.
-Interval range_on_input_grid(Interval otherwise, Interval extremes, std::span<const float> examples, const Scheme& scheme) {
+Interval range_on_input_grid(Interval otherwise, Interval extremes, std::span<const float> examples,
+                             const Scheme& scheme) {
   const auto rounding_error = [&](Interval range) {
     const double step = activation_storage(scheme, range).scale();
     double sum = 0;

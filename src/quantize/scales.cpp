@@ -53,7 +53,8 @@ bool is_ranked(const Value& value) {
 
 std::optional<std::span<const float>> input_examples(const Value& value, const Statistics& statistics) {
   const Value* source = &value;
-  while (source->producer() != nullptr && source->producer()->traits().moves_data) source = source->producer()->input(0);
+  while (source->producer() != nullptr && source->producer()->traits().moves_data)
+    source = source->producer()->input(0);
   return source->is_graph_input() ? std::optional(std::span(statistics[source->id()].examples)) : std::nullopt;
 }
 
@@ -245,8 +246,12 @@ Interval ScalePlan::needed_range(const Slot& slot) const {
   const Value& value = *slot.value;
   if (const std::optional<Type> declared = declared_storage(value, *slot.scheme)) return interval_of(*declared);
   const ValueStatistics& seen = (*statistics_)[value.id()];
-  const RangeQuestion question = {seen, channel_ranges(value, seen, job_->tuning.widening), useful_range(value),
-                                  only_reader(value), is_ranked(value), input_examples(value, *statistics_)};
+  const RangeQuestion question = {seen,
+                                  channel_ranges(value, seen, job_->tuning.widening),
+                                  useful_range(value),
+                                  only_reader(value),
+                                  is_ranked(value),
+                                  input_examples(value, *statistics_)};
   const Interval range = choose_range(question, *slot.scheme, settings_for(value, *layers_), *job_);
   if (std::isfinite(range.width())) return range;
   throw Error(ErrorKind::Usage, describe_value(value) + " gives an infinite value in calibration",

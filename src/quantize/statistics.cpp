@@ -184,7 +184,8 @@ void take_input_examples(const Graph& graph, const Samples& samples, Statistics&
     for (size_t i = 0; i < sample.size(); ++i) {
       if (sample[i].type().element != ElementType::F32 || sample[i].element_count() == 0) continue;
       for (int64_t k = 0; k < kEach; ++k) {
-        statistics[graph.inputs()[i]->id()].examples.push_back(sample[i].values<float>()[random.below(sample[i].element_count())]);
+        statistics[graph.inputs()[i]->id()].examples.push_back(
+            sample[i].values<float>()[random.below(sample[i].element_count())]);
       }
     }
   }
