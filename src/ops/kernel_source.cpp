@@ -28,6 +28,8 @@ std::string code_only(std::string_view text) {
     }
     if (end == at) continue;
     std::replace_if(code.begin() + at, code.begin() + end, [](char letter) { return letter != '\n'; }, ' ');
+    // A macro's last line may be nothing but a string.
+    if (text[at] == '"') code[at] = '"';
     at = end - 1;
   }
   return code;
