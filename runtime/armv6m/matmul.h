@@ -50,7 +50,7 @@ static SPRAT_NAKED void sprat_thumb1_dot(SPRAT_IN_REGISTER const int8_t *x, SPRA
       SPRAT_UNROLL                                                                                           \
       for (int32_t c = 0; c < 4; ++c) {                                                                      \
         if ((channels) % 4 != 0 && out + c == end) return;                                                   \
-        out[c] = sprat_requantize_small(sums[c], w[4 + c], -w[8 + c], zero, low, high);                      \
+        out[c] = (int8_t)sprat_requantize_small(sums[c], w[4 + c], -w[8 + c], zero, low, high);              \
       }                                                                                                      \
     }                                                                                                        \
   }

@@ -110,7 +110,7 @@ static inline void sprat_dsp_depthwise_in_c(const int8_t *base, const int8_t *w,
     const int32_t *scales = (const int32_t *)(const void *)(group + weight_bytes) + c % 4;
     int32_t sum = scales[0] / (wide ? 2 : 1);
     for (int32_t t = 0; t < count; ++t) sum += base[taps[t] + c] * sprat_dsp_tap_weight(group, t, c % 4, count, wide);
-    out[c] = sprat_requantize_small(sum, scales[4], scales[12], zero, low, high);
+    out[c] = (int8_t)sprat_requantize_small(sum, scales[4], scales[12], zero, low, high);
   }
 }
 

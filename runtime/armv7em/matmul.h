@@ -165,7 +165,7 @@ static inline void sprat_dsp_matmul_in_c(const int8_t *x, const int8_t *w, int8_
         const int8_t *pair = group + (k & ~3) * 4 + (k & 1) * 8 + (c & 2) * 2 + (k & 2);
         sum += x[p * pitch + k] * (pair[c & 1] + (merged && (c & 1) && pair[0] < 0));
       }
-      out[p * out_pitch + c] = sprat_requantize_small(sum, scales[4], scales[12], zero, low, high);
+      out[p * out_pitch + c] = (int8_t)sprat_requantize_small(sum, scales[4], scales[12], zero, low, high);
     }
   }
 }

@@ -54,6 +54,19 @@ typedef struct {
   int32_t kept, kept_shift, admitted, admitted_shift, to_tanh, to_tanh_shift, low, high;
 } sprat_cell_scaling;
 
+/* From the sums of a unit's four gates, updates its cell and returns its hidden state, less the zero point. */
+static inline int32_t sprat_lstm_unit(const int32_t* sums, int16_t* cell, const uint16_t* sigmoids,
+                                      const sprat_hidden_scaling* out, const sprat_cell_scaling* to) {
+  int32_t gates[4];
+  int16_t squashed;
+  for (int32_t gate = 0; gate < 4; ++gate) gates[gate] = sprat_activate_gate(sums[gate], sigmoids, gate == 2);
+  const int32_t kept = sprat_saturate_gate(sprat_rescale(gates[1] * *cell, to->kept, to->kept_shift));
+  const int32_t admitted = sprat_saturate_gate(sprat_rescale(gates[0] * gates[2], to->admitted, to->admitted_shift));
+  *cell = (int16_t)sprat_clamp_stored(kept + admitted, to->low, to->high);
+  sprat_sigmoid_or_tanh_i16(cell, &squashed, 1, sigmoids, to->to_tanh, to->to_tanh_shift, 1);
+  return sprat_rescale(gates[3] * squashed, out->multiplier, out->shift);
+}
+
 static inline void sprat_lstm_quantized(const sprat_sequence* sequence, const void* x, void* y, void* hidden,
                                         const int8_t* w, const void* bias, const sprat_sum_scaling* w_scaling,
                                         const int32_t* w_table, const int8_t* r, const sprat_sum_scaling* r_scaling,
@@ -66,26 +79,28 @@ static inline void sprat_lstm_quantized(const sprat_sequence* sequence, const vo
     for (int32_t step = 0; step < sequence->steps; ++step) {
       const int32_t row = sprat_sequence_row(sequence, item, step);
       for (int32_t i = 0; i < units; ++i) {
-        int32_t gates[4];
-        int16_t squashed;
+        int32_t sums[4];
         for (int32_t gate = 0; gate < 4; ++gate) {
-          const int32_t sum = sprat_integer_product(&of_x, gate * units + i, x, row * sequence->inputs) +
-                              sprat_integer_product(&of_hidden, gate * units + i, hidden, item * units);
-          gates[gate] = sprat_activate_gate(sum, sigmoids, gate == 2);
+          sums[gate] = sprat_integer_product(&of_x, gate * units + i, x, row * sequence->inputs) +
+                       sprat_integer_product(&of_hidden, gate * units + i, hidden, item * units);
         }
-        const int32_t kept = sprat_saturate_gate(sprat_rescale(gates[1] * cell[i], to->kept, to->kept_shift));
-        const int32_t admitted =
-            sprat_saturate_gate(sprat_rescale(gates[0] * gates[2], to->admitted, to->admitted_shift));
-        cell[i] = (int16_t)sprat_clamp_stored(kept + admitted, to->low, to->high);
-        sprat_sigmoid_or_tanh_i16(cell + i, &squashed, 1, sigmoids, to->to_tanh, to->to_tanh_shift, 1);
-        sprat_put_hidden(out, y, row * units + i, sprat_rescale(gates[3] * squashed, out->multiplier, out->shift));
+        sprat_put_hidden(out, y, row * units + i, sprat_lstm_unit(sums, cell + i, sigmoids, out, to));
       }
       sprat_keep_hidden(out, y, row, hidden, item, units);
     }
   }
 }
 
-/* `out` scales to 256ths of the hidden state's step. `reset` has room for one item's hidden state. */
+/* A unit's hidden state, less the zero point, from its update gate, its candidate's sum and its old stored value. `out`
+   scales to 256ths of the hidden state's step. */
+static inline int32_t sprat_gru_unit(int32_t update, int32_t sum, int32_t old, const uint16_t* sigmoids,
+                                     const sprat_hidden_scaling* out) {
+  const int32_t fresh = sprat_activate_gate(sum, sigmoids, 1) * (32768 - update);
+  const int32_t kept = sprat_rounding_shift((old - out->zero) * update, 7);
+  return sprat_rounding_shift(sprat_rescale(fresh, out->multiplier, out->shift) + kept, 8);
+}
+
+/* `reset` has room for one item's hidden state. */
 static inline void sprat_gru_quantized(const sprat_sequence* sequence, const void* x, void* y, void* hidden,
                                        const int8_t* w, const void* bias, const sprat_sum_scaling* w_scaling,
                                        const int32_t* w_table, const int8_t* r, const sprat_sum_scaling* r_scaling,
@@ -117,12 +132,9 @@ static inline void sprat_gru_quantized(const sprat_sequence* sequence, const voi
         } else {
           recurrent = sprat_integer_product(&of_hidden, 2 * units + i, reset, 0);
         }
-        const int32_t candidate =
-            sprat_activate_gate(sprat_integer_product(&of_x, 2 * units + i, x, x_at) + recurrent, sigmoids, 1);
-        const int32_t old = sprat_load_stored(hidden, out->format, h_at + i) - out->zero;
-        const int32_t mixed = sprat_rescale(candidate * (32768 - gates[0]), out->multiplier, out->shift) +
-                              sprat_rounding_shift(old * gates[0], 7);
-        sprat_put_hidden(out, y, row * units + i, sprat_rounding_shift(mixed, 8));
+        const int32_t sum = sprat_integer_product(&of_x, 2 * units + i, x, x_at) + recurrent;
+        const int32_t old = sprat_load_stored(hidden, out->format, h_at + i);
+        sprat_put_hidden(out, y, row * units + i, sprat_gru_unit(gates[0], sum, old, sigmoids, out));
       }
       sprat_keep_hidden(out, y, row, hidden, item, units);
     }

@@ -66,7 +66,7 @@ static inline void sprat_helium_depthwise_in_c(const int8_t *base, const int8_t 
     const int32_t *scales = (const int32_t *)(const void *)(group + 32 + 8 * count) + c % 2 * 8 + c % 8 / 2;
     int32_t sum = ((const int32_t *)(const void *)group)[c % 2 * 4 + c % 8 / 2];
     for (int32_t t = 0; t < count; ++t) sum += base[taps[t] + c] * group[32 + 8 * t + c % 8];
-    out[c] = sprat_requantize_small(sum, scales[0], -scales[4], zero, low, high);
+    out[c] = (int8_t)sprat_requantize_small(sum, scales[0], -scales[4], zero, low, high);
   }
 }
 

@@ -17,6 +17,13 @@
 #define SPRAT_INLINE inline
 #endif
 
+/* Inlines all that a function calls. */
+#if defined(__GNUC__)
+#define SPRAT_FLATTEN __attribute__((flatten))
+#else
+#define SPRAT_FLATTEN
+#endif
+
 #if defined(__GNUC__)
 #define SPRAT_NOINLINE __attribute__((noinline))
 #else

@@ -7,13 +7,34 @@
 /* Computes every output channel of a fixed number of pixels. */
 typedef void sprat_matmul_kernel(const int8_t* pixels, const void* weights, int8_t* out, int8_t* scratch);
 
+/* out = results + addend, for that many bytes. `out` may be `addend`. */
+typedef void sprat_add_kernel(const int8_t* results, const int8_t* addend, int8_t* out, int32_t bytes);
+
 typedef struct {
   sprat_slide slide;
-  sprat_matmul_kernel *tile_kernel, *pixel_kernel;
-  int32_t tile;  /* pixels for each call of tile_kernel */
-  int32_t patch; /* bytes from one gathered window to the next */
+  sprat_matmul_kernel *tile_kernel, *pixel_kernel; /* the second is null if no pixel is left over */
+  int32_t tile;                                    /* pixels for each call of tile_kernel */
+  int32_t patch;                                   /* bytes from one gathered window to the next */
   int32_t groups;
+  /* Unless `add` is null, results go to `staging` in the scratch, and from there into a sum. */
+  sprat_add_kernel* add;
+  sprat_rows addend;
+  int32_t staging;
 } sprat_conv_layer;
+
+/* From output row y to the same place in the addend. */
+static SPRAT_INLINE int32_t sprat_distance_to_addend(const sprat_conv_layer* layer, int32_t y) {
+  return sprat_row_offset(&layer->addend, y) - sprat_row_offset(&layer->slide.output, y);
+}
+
+/* Computes a whole tile, or one pixel. */
+static SPRAT_INLINE void sprat_conv_pixels(int8_t* arena, const sprat_conv_layer* layer, int is_tile, const int8_t* in,
+                                           const void* weights, int8_t* out, int32_t to_addend) {
+  int8_t* const scratch = arena + layer->slide.scratch;
+  int8_t* const results = layer->add ? scratch + layer->staging : out;
+  (is_tile ? layer->tile_kernel : layer->pixel_kernel)(in, weights, results, scratch + layer->tile * layer->patch);
+  if (layer->add) layer->add(results, out + to_addend, out, (is_tile ? layer->tile : 1) * layer->slide.out_pixel);
+}
 
 /* Gathers a window that has padding, gaps between its taps, or only some of the channels. */
 static SPRAT_SPECIALIZE void sprat_gather_clipped(int8_t* patch, const int8_t* arena, const sprat_conv_layer* layer,
@@ -60,7 +81,7 @@ static SPRAT_SPECIALIZE void sprat_conv_rows(int8_t* arena, const sprat_conv_lay
   const sprat_slide* s = &layer->slide;
   const int8_t* const in = arena + in_channel;
   int8_t* const patches = arena + s->scratch;
-  int8_t* const scratch = patches + layer->tile * layer->patch;
+  const int32_t to_addend = sprat_distance_to_addend(layer, first);
   int8_t* out = arena + sprat_row_offset(&s->output, first) + out_channel;
   int8_t* patch = patches;
   const int has_runs = s->dilation_w == 1 && layer->groups == 1 && s->width >= s->kernel_w;
@@ -77,15 +98,15 @@ static SPRAT_SPECIALIZE void sprat_conv_rows(int8_t* arena, const sprat_conv_lay
         sprat_gather_clipped(patch, in, layer, top, left);
       }
       patch += layer->patch;
-      if (patch == scratch) {
-        layer->tile_kernel(patches, weights, out, scratch);
+      if (patch == patches + layer->tile * layer->patch) {
+        sprat_conv_pixels(arena, layer, 1, patches, weights, out, to_addend);
         out += layer->tile * s->out_pixel;
         patch = patches;
       }
     }
   }
-  for (const int8_t* rest = patches; rest < patch; rest += layer->patch, out += s->out_pixel) {
-    layer->pixel_kernel(rest, weights, out, scratch);
+  for (const int8_t* rest = patches; layer->pixel_kernel && rest < patch; rest += layer->patch, out += s->out_pixel) {
+    sprat_conv_pixels(arena, layer, 0, rest, weights, out, to_addend);
   }
 }
 
@@ -96,12 +117,13 @@ static SPRAT_SPECIALIZE void sprat_pointwise_rows(int8_t* arena, const sprat_con
   const sprat_slide* s = &layer->slide;
   const int8_t* in = arena + sprat_row_offset(&s->input, first) + in_channel;
   int8_t* out = arena + sprat_row_offset(&s->output, first) + out_channel;
+  const int32_t to_addend = sprat_distance_to_addend(layer, first);
   int32_t pixels = (last - first) * s->out_width;
   for (; pixels >= layer->tile; pixels -= layer->tile) {
-    layer->tile_kernel(in, weights, out, arena + s->scratch);
+    sprat_conv_pixels(arena, layer, 1, in, weights, out, to_addend);
     in += layer->tile * s->pixel, out += layer->tile * s->out_pixel;
   }
-  for (; pixels > 0; --pixels, in += s->pixel, out += s->out_pixel) {
-    layer->pixel_kernel(in, weights, out, arena + s->scratch);
+  for (; layer->pixel_kernel && pixels > 0; --pixels, in += s->pixel, out += s->out_pixel) {
+    sprat_conv_pixels(arena, layer, 0, in, weights, out, to_addend);
   }
 }

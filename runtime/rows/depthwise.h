@@ -11,11 +11,25 @@ typedef void sprat_depthwise_kernel(const int8_t* base, const void* weights, int
 typedef struct {
   sprat_slide slide;
   sprat_depthwise_kernel* kernel;
+  /* In parts, each call gives only some of a pixel's channels: neighbours, or every `multiplier`th one. */
+  int32_t in_parts, multiplier, element;
 } sprat_depthwise_layer;
 
-/* Output rows [first, last). Scratch holds the list of taps and then the pixel of padding. */
+static SPRAT_INLINE void sprat_depthwise_part(const sprat_depthwise_layer* layer, const int8_t* base,
+                                              const void* weights, int8_t* out, const int32_t* taps, int8_t* staging) {
+  layer->kernel(base, weights, layer->multiplier > 1 ? staging : out, taps, 1);
+  if (layer->multiplier == 1) return;
+  SPRAT_UNROLL
+  for (int32_t at = 0; at < layer->slide.pixel; at += layer->element) {
+    for (int32_t i = 0; i < layer->element; ++i) out[at * layer->multiplier + i] = staging[at + i];
+  }
+}
+
+/* Output rows [first, last), of the part that starts `in_channel` and `out_channel` bytes into a pixel. Scratch holds
+ * the list of taps, the pixel of padding and, with a multiplier, one of results. */
 static SPRAT_SPECIALIZE void sprat_depthwise_rows(int8_t* arena, const sprat_depthwise_layer* layer,
-                                                  const void* weights, int32_t first, int32_t last) {
+                                                  const void* weights, int32_t in_channel, int32_t out_channel,
+                                                  int32_t first, int32_t last) {
   const sprat_slide* s = &layer->slide;
   int32_t* const taps = (int32_t*)(void*)(arena + s->scratch);
   const int32_t padding = s->scratch + 4 * s->kernel_h * s->kernel_w;
@@ -42,7 +56,11 @@ static SPRAT_SPECIALIZE void sprat_depthwise_rows(int8_t* arena, const sprat_dep
         }
       }
       const int32_t pixels = inside && left >= 0 && x < inside_end ? inside_end - x : 1;
-      layer->kernel(arena, weights, out + x * s->out_pixel, taps, pixels);
+      if (!layer->in_parts) layer->kernel(arena, weights, out + x * s->out_pixel, taps, pixels);
+      for (int32_t p = 0; layer->in_parts && p < pixels; ++p) {
+        sprat_depthwise_part(layer, arena + in_channel + p * s->stride_w * s->pixel, weights,
+                             out + (x + p) * s->out_pixel + out_channel, taps, arena + padding + ((s->pixel + 3) & ~3));
+      }
       x += pixels;
     }
   }

@@ -1,6 +1,7 @@
-/* int8 operators on runs of elements. The output may be one of the inputs. */
+/* Elementwise operators on integers. The output may be one of the inputs. */
 #pragma once
 
+#include "../generic/fixed_point.h"
 #include "../scalar/requantize.h"
 
 /* Any function of one byte. */
@@ -24,32 +25,24 @@ static inline void sprat_look_up_bytes(const int8_t* in, const uint8_t* table, i
 #endif
 }
 
-/* Add, subtract or multiply. For sums, `a` is the input with the larger scale, which TFLite scales by exactly 2^19;
- * the signs are 1 or -1. */
+/* Add, subtract or multiply elements of 1 or 2 bytes. For sums, `a` is the input with the larger scale, which TFLite
+ * shifts left by `gain` and then halves exactly; the signs are 1 or -1. */
 typedef struct {
-  int32_t multiplies, a_zero, b_zero;
-  int32_t a_sign, b_sign, b_multiplier, b_shift;
+  int32_t bytes, multiplies, a_zero, b_zero;
+  int32_t gain, a_sign, b_sign, b_multiplier, b_shift;
   int32_t multiplier, shift, zero, low, high;
 } sprat_pairwise;
 
-static SPRAT_INLINE int8_t sprat_pairwise_one(int32_t a, int32_t b, const sprat_pairwise* p) {
+static SPRAT_INLINE int32_t sprat_pairwise_one(int32_t a, int32_t b, const sprat_pairwise* p) {
   int32_t value;
   if (p->multiplies) {
     value = (a - p->a_zero) * (b - p->b_zero);
+    /* This product can be too large to double. */
+    if (p->bytes == 2) return sprat_clamp_stored(sprat_rescale(value, p->multiplier, -p->shift), p->low, p->high);
   } else {
-    value = sprat_rounded_high((b - p->b_zero) * (1 << 20), p->b_multiplier);
+    value = sprat_rounded_high((b - p->b_zero) * (1 << p->gain), p->b_multiplier);
     if (p->b_shift > 0) value = (value + (value >> 31) + (1 << (p->b_shift - 1))) >> p->b_shift;
-    value = p->b_sign * value + p->a_sign * (a - p->a_zero) * (1 << 19);
+    value = p->b_sign * value + p->a_sign * (a - p->a_zero) * (1 << (p->gain - 1));
   }
   return sprat_requantize_small(value, p->multiplier, p->shift, p->zero, p->low, p->high);
-}
-
-static SPRAT_SPECIALIZE void sprat_pairwise_run(const int8_t* a, const int8_t* b, int8_t* out, int32_t count,
-                                                const sprat_pairwise* p) {
-  for (const int8_t* end = a + (count & ~1); a != end; a += 2, b += 2, out += 2) {
-    const int32_t a0 = a[0], b0 = b[0], a1 = a[1], b1 = b[1];
-    out[0] = sprat_pairwise_one(a0, b0, p);
-    out[1] = sprat_pairwise_one(a1, b1, p);
-  }
-  if (count & 1) *out = sprat_pairwise_one(*a, *b, p);
 }

@@ -22,7 +22,7 @@ static SPRAT_INLINE int32_t sprat_row_after(const sprat_rows* rows, int32_t offs
 /* A window that slides over rows of pixels. Sizes of pixels are in bytes, so that any element type fits. */
 typedef struct {
   sprat_rows input, output;
-  int32_t height, width, pixel, out_width, out_pixel;
+  int32_t height, width, pixel, out_height, out_width, out_pixel;
   int32_t kernel_h, kernel_w, stride_h, stride_w, dilation_h, dilation_w, pad_top, pad_left;
   int32_t pad_byte, scratch;
 } sprat_slide;

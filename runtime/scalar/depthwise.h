@@ -27,7 +27,7 @@ static SPRAT_INLINE void sprat_depthwise_group(const int8_t *base, const int8_t 
   }
   SPRAT_UNROLL
   for (int32_t c = 0; c < lanes; ++c) {
-    out[c] = sprat_requantize_small(sums[c], scales[4 + c], -scales[8 + c], zero, low, high);
+    out[c] = (int8_t)sprat_requantize_small(sums[c], scales[4 + c], -scales[8 + c], zero, low, high);
   }
 }
 

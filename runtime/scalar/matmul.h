@@ -49,7 +49,7 @@ static SPRAT_INLINE void sprat_tile_matmul(const int8_t *x, const int8_t *w, int
       const int32_t multiplier = scales[4 + c], shift = -scales[8 + c];
       SPRAT_UNROLL
       for (int32_t p = 0; p < pixels; ++p) {
-        out[p * out_pitch + c] = sprat_requantize_small(sums[p][c], multiplier, shift, zero, low, high);
+        out[p * out_pitch + c] = (int8_t)sprat_requantize_small(sums[p][c], multiplier, shift, zero, low, high);
       }
     }
   }
@@ -72,7 +72,7 @@ static inline void sprat_plain_matmul(const int8_t *x, const int8_t *w, int8_t *
     for (int32_t p = 0; p < pixels; ++p) {
       int32_t sum = scales[0];
       for (int32_t k = 0; k < depth; ++k) sum += x[p * pitch + k] * group[(k / run * 4 + c % 4) * run + k % run];
-      out[p * out_pitch + c] = sprat_requantize_small(sum, scales[4], -scales[8], zero, low, high);
+      out[p * out_pitch + c] = (int8_t)sprat_requantize_small(sum, scales[4], -scales[8], zero, low, high);
     }
   }
 }

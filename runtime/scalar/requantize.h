@@ -26,12 +26,12 @@ static SPRAT_INLINE int32_t sprat_rounded_high(int32_t a, int32_t multiplier) {
 }
 
 /* `shift` is 1 to 22. A tie below zero rounds down, which shows only when outputs go below the zero point. */
-static SPRAT_INLINE int8_t sprat_requantize_small(int32_t sum, int32_t multiplier, int32_t shift, int32_t zero,
-                                                  int32_t low, int32_t high) {
+static SPRAT_INLINE int32_t sprat_requantize_small(int32_t sum, int32_t multiplier, int32_t shift, int32_t zero,
+                                                   int32_t low, int32_t high) {
   int32_t value = sprat_rounded_high(sum, multiplier) + (2 * zero + 1) * (1 << (shift - 1));
   if (low < zero) value += sum >> 31;
   value >>= shift;
   if (value < low) value = low;
   if (value > high) value = high;
-  return (int8_t)value;
+  return value;
 }

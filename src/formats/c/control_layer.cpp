@@ -56,13 +56,12 @@ std::optional<Layer> control_layer(const Node& node, Lowering& lowering) {
   constexpr int64_t kStackOfBody = 96;
   const Places inputs = places_of(node.inputs(), lowering);
   const Places results = places_of(node.results(), lowering);
-  const bool wants_least = lowering.options.ram || lowering.options.optimize == Optimize::Ram;
 
   Layer layer{.kernel = "control"};
   std::vector<std::shared_ptr<Routine>> bodies;
   for (const std::shared_ptr<Graph>& graph : node.bodies()) {
     Routine& body = *bodies.emplace_back(std::make_shared<Routine>(*graph, lowering.options, lowering.prefix));
-    body.plan_memory(wants_least ? std::optional<int64_t>(0) : std::nullopt);
+    body.plan_memory(lowering.wants_least_ram() ? std::optional<int64_t>(0) : std::nullopt);
     layer.task.scratch = std::max(layer.task.scratch, body.arena_bytes());
     layer.extra_stack = std::max(layer.extra_stack, body.extra_stack() + kStackOfBody);
   }

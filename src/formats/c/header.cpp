@@ -42,6 +42,14 @@ extern "C" {{
 #define {M}_INPUTS {inputs}
 #define {M}_OUTPUTS {outputs}
 {ports}
+/* Defines a static arena, in the linker section {M}_ARENA_SECTION if you define that. */
+#ifdef {M}_ARENA_SECTION
+#define {M}_DEFINE_ARENA(name) \
+  static uint8_t name[{M}_ARENA_BYTES] __attribute__((aligned({M}_ARENA_ALIGN), section({M}_ARENA_SECTION)))
+#else
+#define {M}_DEFINE_ARENA(name) static uint8_t name[{M}_ARENA_BYTES] __attribute__((aligned({M}_ARENA_ALIGN)))
+#endif
+
 typedef struct {{
   void *arena;
   void *state; /* NULL when {M}_STATE_BYTES is 0 */

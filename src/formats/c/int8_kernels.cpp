@@ -25,60 +25,72 @@ struct Int8Layer {
   std::vector<Channel> channels;
   int32_t zero = 0;
   StoredRange range;
-  // The largest |sum of x * w| of any channel, and the lowest weight.
+  // The largest |sum of x * w| of any channel.
   int64_t largest_sum = 0;
-  int32_t lowest_weight = 0;
+  bool has_lowest_weight = false;
 
   bool rounds_negatives() const { return range.low < zero; }
   std::string output_arguments() const { return fmt::format("{}, {}, {}", zero, range.low, range.high); }
 };
 
 // The kernels double a sum, and need its scale to be small. A channel that breaks these rules is often one that
-// training left dead, and whose output is the same for any input: it gets no weights, and a bias that gives that
-// output.
-std::optional<Channel> as_constant(const Int8Layer& layer, FixedScale scale, int64_t low, int64_t high) {
-  if (scale.shift > 0 || low < INT32_MIN || high > INT32_MAX) return std::nullopt;
-  const auto output = [&](int64_t sum) {
-    const int64_t scaled = (sum * scale.multiplier + (int64_t{1} << 30)) >> 31;
-    const int64_t rounding = scale.shift == 0 ? 0 : (int64_t{1} << (-scale.shift - 1)) - (scaled < 0 ? 1 : 0);
-    return std::clamp<int64_t>(((scaled + rounding) >> -scale.shift) + layer.zero, layer.range.low, layer.range.high);
+// training left with tiny weights, so that its sums from `least` to `most` give just two neighbouring outputs. Any
+// scale that steps up at the same sum will then do.
+std::optional<Channel> as_one_step(const Filters& filters, FixedScale scale, int64_t least, int64_t most,
+                                   int64_t bias) {
+  const int64_t upper = stored_output(filters, scale, most);
+  if (upper - stored_output(filters, scale, least) != 1) return std::nullopt;
+  int64_t below = least;
+  int64_t first_upper = most;
+  while (first_upper - below > 1) {
+    const int64_t middle = below + (first_upper - below) / 2;
+    (stored_output(filters, scale, middle) == upper ? first_upper : below) = middle;
+  }
+  const int64_t steps = upper - filters.result.zero_point();
+  for (int32_t shift = 16; shift <= 22; ++shift) {
+    if (most - least + 4 > int64_t{2} << shift) continue;
+    const int64_t moved = bias - first_upper + (2 * steps - 1) * (int64_t{1} << shift) + (steps > 0 ? -1 : 1);
+    if (std::abs(moved) < 1 << 30) return Channel{static_cast<int32_t>(moved), 1 << 30, shift};
+  }
+  return std::nullopt;
+}
+
+// Zeroes the weights if they make no difference.
+std::optional<Channel> fold_channel(const Filters& filters, int64_t index, FixedScale scale,
+                                    std::span<int8_t> weights) {
+  const auto [least, most] = sum_range(filters, index);
+  int64_t bias = filters.bias ? filters.bias->values<int32_t>()[index] : 0;
+  for (const int8_t weight : weights) bias -= int64_t{weight} * filters.input.zero_point();
+  const auto fits = [&, below = least - bias, above = most - bias](int64_t start) {
+    return start + below > -(1 << 30) && start + above < 1 << 30 && above - below < 1 << 30;
   };
-  if (output(low) != output(high)) return std::nullopt;
-  return Channel{static_cast<int32_t>(output(low) - layer.zero) * (1 << 21), 1 << 30, 20};
+  if (is_small_scale(scale) && fits(bias)) return Channel{static_cast<int32_t>(bias), scale.multiplier, -scale.shift};
+  if (scale.shift > 0 || least < INT32_MIN || most > INT32_MAX) return std::nullopt;
+  if (const int32_t output = stored_output(filters, scale, least); output == stored_output(filters, scale, most)) {
+    std::ranges::fill(weights, 0);
+    return Channel{(output - filters.result.zero_point()) * (1 << 21), 1 << 30, 20};
+  }
+  const std::optional<Channel> step = as_one_step(filters, scale, least, most, bias);
+  return step && fits(step->bias) ? step : std::nullopt;
 }
 
 std::optional<Int8Layer> fold_layer(const Filters& filters) {
-  const Type& weight_type = filters.weights.type();
-  for (const Type* type : {&filters.input, &weight_type, &filters.result}) {
-    if (type->element != ElementType::I8 || !type->is_quantized()) return std::nullopt;
-  }
-  if (std::ranges::any_of(weight_type.quantization->zero_points, [](int64_t zero) { return zero != 0; })) return {};
-  if (filters.bias && filters.bias->type().element != ElementType::I32) return std::nullopt;
-
-  Int8Layer layer{.weights = filters.weights, .depth = filters.depth(), .zero = filters.result.zero_point()};
-  layer.range = stored_range(filters.activation, filters.result);
-  layer.weights = {weight_type, Bytes::copy_of(filters.weights.bytes().data(), filters.weights.bytes().size())};
-  const std::vector<FixedScale> scales =
-      channel_scales(filters.input, weight_type, filters.result, filters.fully_connected);
+  if (!is_plain_int8(filters)) return std::nullopt;
+  const Bytes& stored = filters.weights.bytes();
+  Int8Layer layer{.weights = {filters.weights.type(), Bytes::copy_of(stored.data(), stored.size())},
+                  .depth = filters.depth(),
+                  .zero = filters.result.zero_point(),
+                  .range = stored_range(filters.activation, filters.result)};
+  const std::vector<FixedScale> scales = scales_of(filters);
   for (int64_t index = 0; index < filters.channels(); ++index) {
     const std::span<int8_t> weights = layer.weights.mutable_values<int8_t>().subspan(index * layer.depth, layer.depth);
-    int64_t bias = filters.bias ? filters.bias->values<int32_t>()[index] : 0;
+    const std::optional<Channel> channel = fold_channel(filters, index, scales[index], weights);
+    if (!channel) return std::nullopt;
+    layer.channels.push_back(*channel);
     int64_t reach = 0;
-    for (const int8_t weight : weights) {
-      bias -= int64_t{weight} * filters.input.zero_point();
-      reach += 128 * std::abs(weight);
-    }
-    const FixedScale scale = scales[index];
-    if (is_small_scale(scale) && std::abs(bias) + reach < 1 << 30) {
-      layer.channels.push_back({static_cast<int32_t>(bias), scale.multiplier, -scale.shift});
-      layer.largest_sum = std::max(layer.largest_sum, reach);
-      layer.lowest_weight = std::min<int32_t>(layer.lowest_weight, std::ranges::min(weights));
-    } else if (const std::optional<Channel> constant = as_constant(layer, scale, bias - reach, bias + reach)) {
-      layer.channels.push_back(*constant);
-      std::ranges::fill(weights, 0);
-    } else {
-      return std::nullopt;
-    }
+    for (const int8_t weight : weights) reach += int64_t{128} * std::abs(weight);
+    layer.largest_sum = std::max(layer.largest_sum, reach);
+    layer.has_lowest_weight |= std::ranges::min(weights) == INT8_MIN;
   }
   return layer;
 }
@@ -201,13 +213,14 @@ int64_t extra_store_bytes(const Int8Layer& layer) {
 }
 
 Variant dsp_matmul(const Int8Layer& layer, bool small_code) {
-  const bool merged = layer.largest_sum < 1 << 23 && layer.lowest_weight > -128;
+  const bool merged = layer.largest_sum < 1 << 23 && !layer.has_lowest_weight;
   const int64_t steps = align_up(layer.depth, 4) / 2;
   const int64_t unroll = best_unroll(steps, small_code ? 4 : 32);
   const int64_t written = steps <= unroll ? steps : (steps - 1) % unroll + 1 + unroll;
   const double depth = 2.0 * static_cast<double>(steps);
   Variant variant{family_of("dsp", 2, 3, (merged ? 0.96 : 1.15) * depth + 10, (merged ? 1.28 : 1.6) * depth + 14),
                   "SPRAT_DSP_MATMUL", fmt::format(", {}, {}", int{merged}, unroll)};
+  variant.family.largest_pitch_in_tile = 4000;
   variant.family.scratch_per_pixel = 4 * steps;
   variant.pack = [merged](const Group& group) { pack_dsp_matmul(group, merged); };
   variant.code_bytes = [=, store = extra_store_bytes(layer)](int64_t pixels) {
@@ -271,9 +284,10 @@ std::optional<KernelFamily> int8_kernels(const Filters& filters, const KernelWis
   const Variant variant = wish.is_depthwise ? depthwise_variant(*layer, wish) : matmul_variant(*layer, wish);
 
   KernelFamily family = variant.family;
-  family.pack = [layer = *layer, variant](int64_t first, int64_t count, std::vector<uint8_t>& packed) {
+  family.pack = [layer = std::make_shared<const Int8Layer>(*layer), variant](int64_t first, int64_t count,
+                                                                             std::vector<uint8_t>& packed) {
     for (int64_t start = first; start < first + count; start += variant.family.lanes) {
-      variant.pack(Group(layer, start, first + count, packed));
+      variant.pack(Group(*layer, start, first + count, packed));
     }
   };
   family.define = [variant, depth = layer->depth, output = layer->output_arguments(), is_depthwise = wish.is_depthwise](

@@ -3,25 +3,15 @@
 #include <functional>
 #include <optional>
 
+#include "formats/c/filters.h"
 #include "formats/c/source.h"
-#include "ops/fixed_point.h"
 
 // Choosing a kernel and packing its weights, apart from the loops that call it.
 
 namespace sprat::c {
 
-// The constants of a Conv or a FullyConnected. Each output channel has `depth` weights.
-struct Filters {
-  Type input;
-  Type result;
-  Tensor weights;
-  std::optional<Tensor> bias;
-  Activation activation;
-  bool fully_connected = false;
-
-  int64_t channels() const { return weights.type().size(0); }
-  int64_t depth() const { return weights.element_count() / channels(); }
-};
+// Between pixels, in bytes. The assembly's immediate operands hold no more.
+inline constexpr int64_t kLargestPitch = 1'000'000;
 
 // What a kernel is specialized for.
 struct KernelShape {
@@ -37,6 +27,7 @@ struct KernelFamily {
   std::string name;
   // The pixels that a matrix product likes to do at once. It can also do one.
   int64_t tile = 1;
+  int64_t largest_pitch_in_tile = kLargestPitch;
   // Channels are packed this many at a time.
   int64_t lanes = 4;
   int64_t scratch_per_pixel = 0;
@@ -58,7 +49,9 @@ struct KernelWish {
 
 // Each gives nothing for types or scales that its kernels cannot do exactly.
 std::optional<KernelFamily> int8_kernels(const Filters& filters, const KernelWish& wish);
+std::optional<KernelFamily> long_kernels(const Filters& filters, const KernelWish& wish);
 std::optional<KernelFamily> float_kernels(const Filters& filters, const KernelWish& wish);
+std::optional<KernelFamily> cheapest_kernels(const Filters& filters, const KernelWish& wish);
 
 // Whether sprat_requantize_small can apply it.
 inline bool is_small_scale(const FixedScale& scale) { return scale.shift <= -1 && scale.shift >= -22; }

@@ -13,8 +13,8 @@ std::string Site::part(plan::BufferId buffer) const {
   return fmt::format("{} + {} * {}", whole(buffer), slot, workload_.buffers[buffer].pitch());
 }
 
-std::string Site::rows(plan::BufferId buffer, int64_t pitch) const {
-  return fmt::format("{{{}, {}, {}}}", offset(buffer), pitch, plan_.ring_rows[buffer]);
+std::string Site::rows(plan::BufferId buffer, int64_t pitch, int64_t start) const {
+  return fmt::format("{{{}, {}, {}}}", offset(buffer) + start, pitch, plan_.ring_rows[buffer]);
 }
 
 std::string Site::row_range(int64_t rows) const { return in_steps_ ? "row, row + 1" : fmt::format("0, {}", rows); }

@@ -26,7 +26,7 @@ class Site {
   // In steps the buffer's row `row`, and otherwise its start.
   std::string part(plan::BufferId buffer) const;
   // An initializer for sprat_rows.
-  std::string rows(plan::BufferId buffer, int64_t pitch) const;
+  std::string rows(plan::BufferId buffer, int64_t pitch, int64_t start = 0) const;
   // The arguments `first, last` for a kernel with that many output rows.
   std::string row_range(int64_t rows) const;
 
@@ -47,6 +47,8 @@ struct Layer {
   int64_t overread = 0;
   // Beyond Core::stack.
   int64_t extra_stack = 0;
+  // Whether all that it calls should be inlined, so that the constant arguments fold away.
+  bool inlines_calls = false;
   std::string shape;
   int64_t macs = 0;
 };
@@ -63,6 +65,9 @@ class Lowering {
   const std::string prefix;
   plan::Workload workload;
 
+  bool wants_least_ram() const { return options.ram || options.optimize == Optimize::Ram; }
+  bool wants_small_code() const { return options.optimize == Optimize::Flash; }
+
   plan::BufferId buffer(const Value* value);
   // The rows that a buffer of this type has: an image's height, and otherwise 1.
   static int64_t rows_of(const Type& type);
@@ -76,9 +81,17 @@ std::optional<Layer> view_layer(const Node& node, Lowering& lowering);
 std::optional<Layer> control_layer(const Node& node, Lowering& lowering);
 std::optional<Layer> weighted_layer(const Node& node, Lowering& lowering);
 std::optional<Layer> pool_layer(const Node& node, Lowering& lowering);
-std::optional<Layer> pairwise_layer(const Node& node, Lowering& lowering);
+std::optional<Layer> transposed_layer(const Node& node, Lowering& lowering);
+std::optional<Layer> recurrent_layer(const Node& node, Lowering& lowering);
+std::optional<Layer> softmax_layer(const Node& node, Lowering& lowering);
 // The operator's own program. Throws Unsupported if it has none.
 Layer program_layer(const Node& node, Lowering& lowering);
+
+struct Step;
+// A Conv or FullyConnected, with the addition that alone reads its result.
+std::optional<Layer> residual_layer(const Node& node, const Step& addition, Lowering& lowering);
+// One loop for all the steps, whose results have one shape. Only those in `kept` are stored.
+Layer loop_layer(const std::vector<Step>& steps, const std::vector<const Value*>& kept, Lowering& lowering);
 
 // `memcpy(to, from, bytes);`, or nothing for no bytes.
 std::string copy_statement(std::string_view to, std::string_view from, int64_t bytes, Source& source);

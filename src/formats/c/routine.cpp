@@ -1,10 +1,8 @@
 #include "formats/c/routine.h"
 
 #include <algorithm>
-#include <set>
 
-#include "formats/c/tables.h"
-#include "ir/operator.h"
+#include "formats/c/fusion.h"
 #include "ops/queries.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -13,30 +11,35 @@ namespace sprat::c {
 namespace {
 
 Layer layer_for(const Node& node, Lowering& lowering) {
-  for (const auto make : {view_layer, control_layer, weighted_layer, pool_layer, pairwise_layer}) {
+  for (const auto make :
+       {view_layer, control_layer, weighted_layer, transposed_layer, pool_layer, recurrent_layer, softmax_layer}) {
     if (std::optional<Layer> layer = make(node, lowering)) return std::move(*layer);
   }
   return program_layer(node, lowering);
 }
 
-// In order, without those that only lead up to a table.
-std::vector<const Node*> needed_nodes(const Graph& graph, const std::map<size_t, Table>& tables) {
-  std::set<const Value*> needed(graph.outputs().begin(), graph.outputs().end());
-  std::vector<const Node*> found;
-  const std::vector<Node*> nodes = graph.nodes();
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    const Values& results = (*node)->results();
-    const auto is_needed = [&](const Value* value) { return needed.contains(value); };
-    if (!(*node)->traits().has_effects && std::ranges::none_of(results, is_needed)) continue;
-    found.push_back(*node);
-    if (const auto table = results.empty() ? tables.end() : tables.find(results[0]->id()); table != tables.end()) {
-      needed.insert(table->second.argument);
-    } else {
-      needed.insert((*node)->inputs().begin(), (*node)->inputs().end());
-    }
+Layer described(Layer layer, const std::vector<const Node*>& nodes) {
+  std::vector<std::string> operators;
+  for (const Node* node : nodes) {
+    operators.emplace_back(node->op_name());
+    layer.macs += count_macs(*node);
   }
-  std::ranges::reverse(found);
-  return found;
+  layer.task.name = fmt::format("{} {}", join(operators, "+"), nodes.front()->name());
+  layer.shape = to_string(nodes.back()->result()->shape());
+  return layer;
+}
+
+std::vector<Layer> layers_for(const Group& group, Lowering& lowering) {
+  if (group.node != nullptr && !group.steps.empty()) {
+    std::optional<Layer> fused = residual_layer(*group.node, group.steps[0], lowering);
+    if (fused) return {described(std::move(*fused), group.nodes())};
+  }
+  std::vector<Layer> layers;
+  if (group.node != nullptr) layers.push_back(described(layer_for(*group.node, lowering), {group.node}));
+  if (!group.steps.empty()) {
+    layers.push_back(described(loop_layer(group.steps, group.kept, lowering), Group{.steps = group.steps}.nodes()));
+  }
+  return layers;
 }
 
 Layer copy_layer(std::string name, plan::Task task, int64_t bytes,
@@ -112,18 +115,12 @@ void Routine::add(Layer layer) {
 }
 
 void Routine::add_nodes(const Graph& graph) {
-  const std::map<size_t, Table> tables = find_tables(graph);
   std::vector<std::string> refusals;
   std::string hint;
-  for (const Node* node : needed_nodes(graph, tables)) {
+  for (const Group& group : group_nodes(graph, lowering_)) {
+    const Node* node = group.nodes().front();
     try {
-      const auto table = tables.find(node->result()->id());
-      Layer layer =
-          table != tables.end() ? table_layer(node->result(), table->second, lowering_) : layer_for(*node, lowering_);
-      layer.task.name = fmt::format("{} {}", node->op_name(), node->name());
-      layer.shape = to_string(node->result()->shape());
-      layer.macs = count_macs(*node);
-      add(std::move(layer));
+      for (Layer& layer : layers_for(group, lowering_)) add(std::move(layer));
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::Unsupported) throw error.within(node->describe());
       refusals.push_back(fmt::format("\n  {}: {}", node->describe(), error.what()));
@@ -168,11 +165,11 @@ std::string Routine::write(Source& source, std::vector<CLayer>* listed) const {
       if (!layer.write) continue;
       const std::string body = layer.write(Site(lowering_.workload, plan_, task, in_steps), source);
       const std::string name = source.unique_name("layer");
-      source.add_function(
-          fmt::format("/* {} {} */\nstatic SPRAT_NOINLINE int {}(int8_t *arena, const {}_context *context{}) {{\n"
-                      "  (void)arena, (void)context{};\n{}  return 0;\n}}\n",
-                      comment_text(layer.task.name), layer.shape, name, lowering_.prefix,
-                      in_steps ? ", int32_t row" : "", in_steps ? ", (void)row" : "", indented(body)));
+      source.add_function(fmt::format(
+          "/* {} {} */\nstatic SPRAT_NOINLINE {}int {}(int8_t *arena, const {}_context *context{}) {{\n"
+          "  (void)arena, (void)context{};\n{}  return 0;\n}}\n",
+          comment_text(layer.task.name), layer.shape, layer.inlines_calls ? "SPRAT_FLATTEN " : "", name,
+          lowering_.prefix, in_steps ? ", int32_t row" : "", in_steps ? ", (void)row" : "", indented(body)));
       source.count_code(24);
       const std::string call = fmt::format("{}(arena, context{})", name, in_steps ? ", row" : "");
       if (listed == nullptr) {

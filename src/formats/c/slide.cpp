@@ -30,6 +30,7 @@ Slide Slide::over_vectors(const Node& node, Lowering& lowering) {
   Slide slide{.input = lowering.buffer(node.input(0)), .output = lowering.buffer(node.result())};
   slide.pixel = last_axis_bytes(input);
   slide.out_pixel = last_axis_bytes(node.result()->type());
+  slide.out_element = static_cast<int64_t>(size_of(node.result()->type().element));
   slide.height = slide.out_height = Lowering::rows_of(input);
   slide.width = slide.out_width = input.byte_size() / slide.pixel / slide.height;
   if (input.is_quantized()) slide.pad_byte = input.zero_point();
@@ -56,11 +57,13 @@ plan::Task Slide::task(int64_t tile) const {
 std::string Slide::initializer(const Site& site) const {
   return fmt::format(
       "{{.input = {}, .output = {}, .scratch = {}, .pad_byte = {},\n"
-      "   .height = {}, .width = {}, .pixel = {}, .out_width = {}, .out_pixel = {}, .kernel_h = {}, .kernel_w = {},\n"
-      "   .stride_h = {}, .stride_w = {}, .dilation_h = {}, .dilation_w = {}, .pad_top = {}, .pad_left = {}}}",
-      site.rows(input, width * pixel), site.rows(output, out_width * out_pixel), site.scratch(), pad_byte, height,
-      width, pixel, out_width, out_pixel, kernel[0], kernel[1], window.stride[0], window.stride[1], window.dilation[0],
-      window.dilation[1], window.pad_before[0], window.pad_before[1]);
+      "   .height = {}, .width = {}, .pixel = {}, .out_height = {}, .out_width = {}, .out_pixel = {},\n"
+      "   .kernel_h = {}, .kernel_w = {}, .stride_h = {}, .stride_w = {}, .dilation_h = {}, .dilation_w = {}, .pad_top "
+      "= {}, .pad_left = {}}}",
+      site.rows(input, width * pixel), site.rows(output, has_gaps() ? out_pitch : out_width * out_pixel, out_start),
+      site.scratch(), pad_byte, height, width, pixel, out_height, out_width, out_pixel, kernel[0], kernel[1],
+      window.stride[0], window.stride[1], window.dilation[0], window.dilation[1], window.pad_before[0],
+      window.pad_before[1]);
 }
 
 }  // namespace sprat::c

@@ -10,7 +10,9 @@ struct Slide {
   plan::BufferId input = 0;
   plan::BufferId output = 0;
   int64_t height = 1, width = 1, pixel = 0;
-  int64_t out_height = 1, out_width = 1, out_pixel = 0;
+  int64_t out_height = 1, out_width = 1, out_pixel = 0, out_element = 1;
+  // For a slide that writes only some rows and pixels of its output: where the first is, and the next row. Else 0.
+  int64_t out_start = 0, out_pitch = 0;
   Pair kernel = {1, 1};
   Window window;
   int64_t pad_byte = 0;
@@ -21,7 +23,10 @@ struct Slide {
   // For a node that treats each vector along the last axis apart.
   static Slide over_vectors(const Node& node, Lowering& lowering);
 
-  bool is_pointwise() const { return kernel == Pair{1, 1} && window.stride == Pair{1, 1} && !window.is_padded(); }
+  bool has_gaps() const { return out_pitch > 0; }
+  bool is_pointwise() const {
+    return kernel == Pair{1, 1} && window.stride == Pair{1, 1} && !window.is_padded() && !has_gaps();
+  }
   int64_t out_pixels() const { return out_height * out_width; }
 
   // For a kernel that works through the pixels in order, `tile` at a time; with a tile of 0, in no such order.

@@ -179,7 +179,8 @@ void Source::count_driver(const std::string& name, int64_t bytes) {
   if (!shares_code_ || drivers_.insert(name).second) count_code(shares_code_ ? 2 * bytes : bytes);
 }
 
-void Source::count_generic(std::string_view name) {
+void Source::count_generic(std::string_view name, bool is_inlined) {
+  if (is_inlined) count_code(30);
   if (std::ranges::find(generic_names_, name) == generic_names_.end()) generic_names_.emplace_back(name);
 }
 

@@ -19,6 +19,9 @@ std::string_view type_name(ElementType element);
 // Each line of `text`, moved right by two spaces.
 std::string indented(std::string_view text);
 
+// Whether it counts as weights, where no layer says so.
+inline bool is_large(const Tensor& constant) { return constant.bytes().size() > 1024; }
+
 // The private part of a .c file: its constants and functions, and an estimate of the flash that they take.
 class Source {
  public:
@@ -35,13 +38,14 @@ class Source {
   std::string unique_name(std::string_view stem);
   void add_function(const std::string& text) { functions_ += "\n" + text; }
   // For C code, in the bytes that it takes as Thumb-2.
-  void count_code(int64_t bytes) {
-    code_bytes_ += static_cast<int64_t>(static_cast<double>(bytes) * core_.code_density);
+  int64_t scaled_code(int64_t bytes) const {
+    return static_cast<int64_t>(static_cast<double>(bytes) * core_.code_density);
   }
+  void count_code(int64_t bytes) { code_bytes_ += scaled_code(bytes); }
   // For a loop over rows of about that size.
   void count_driver(const std::string& name, int64_t bytes);
   // Notes the use of a function of runtime/generic, whose size is judged by its text.
-  void count_generic(std::string_view name);
+  void count_generic(std::string_view name, bool is_inlined = false);
   void count_library(std::string_view name) { library_names_.emplace(name); }
 
   // The runtime's definitions that the rest needs, and then the rest.

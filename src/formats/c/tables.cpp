@@ -25,7 +25,7 @@ std::optional<Table> table_of_operand(const Value* value, const std::map<size_t,
 std::optional<Table> table_of_result(const Node& node, const std::map<size_t, Table>& tables) {
   if (!node.traits().elementwise || node.results().size() != 1) return std::nullopt;
   const Type& result = node.result()->type();
-  if (!has_one_scale(result) || result.element_count() == 0) return std::nullopt;
+  if (!result.is_static() || !has_one_scale(result) || result.element_count() == 0) return std::nullopt;
 
   const Value* argument = nullptr;
   std::vector<Tensor> operands;
@@ -73,28 +73,6 @@ std::map<size_t, Table> find_tables(const Graph& graph) {
   }
   std::erase_if(tables, [](const auto& entry) { return entry.second.results.bytes().size() != kPatterns; });
   return tables;
-}
-
-Layer table_layer(const Value* result, const Table& table, Lowering& lowering) {
-  const plan::BufferId input = lowering.buffer(table.argument);
-  const plan::BufferId output = lowering.buffer(result);
-  const int64_t count = result->type().element_count();
-  const int64_t rows = Lowering::rows_of(result->type());
-  const double cost = (lowering.core.instructions == InstructionSet::Helium ? 0.25 : 4.5) * static_cast<double>(count);
-  return {
-      .task = {.reads = {{input, plan::RowWindow{}, 0}},
-               .writes = {output},
-               .steps = rows > 1 ? rows : 0,
-               .cost = cost,
-               .cost_in_steps = cost + 40.0 * static_cast<double>(rows)},
-      .kernel = "table",
-      .write =
-          [=, bytes = table.results.reinterpreted({ElementType::U8, {kPatterns}})](const Site& site, Source& source) {
-            source.count_code(100);
-            return fmt::format("sprat_look_up_bytes({}, {}, {}, {});\n", site.part(input), source.constant(bytes),
-                               site.part(output), site.in_steps() ? count / rows : count);
-          },
-  };
 }
 
 }  // namespace sprat::c

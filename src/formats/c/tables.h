@@ -14,6 +14,4 @@ struct Table {
 // By the ids of values. A table spans as many elementwise nodes as it can, whatever types they use between them.
 std::map<size_t, Table> find_tables(const Graph& graph);
 
-Layer table_layer(const Value* result, const Table& table, Lowering& lowering);
-
 }  // namespace sprat::c

@@ -20,7 +20,8 @@ struct COptions {
   // Budgets in bytes. RAM counts the arena, the state and the stack.
   std::optional<int64_t> ram;
   std::optional<int64_t> flash;
-  // If not 0, layers read their weights through a callback, into a buffer of at most this many bytes.
+  // If not 0, layers read their weights through a callback, in tiles of at most this many bytes. A tile is never less
+  // than the few channels that a kernel does at once.
   int64_t weight_buffer = 0;
 };
 

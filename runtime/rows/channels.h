@@ -1,0 +1,113 @@
+/* Sums and maxima of each channel, over pixels. An `element` of 1, 2 or 4 bytes is an int8_t, an int16_t or a float.
+ * Sums are floats for floats, and otherwise int32_t. */
+#pragma once
+
+#include "../armv7em/requantize.h"
+#include "../helium/requantize.h"
+#include "rows.h"
+
+#define SPRAT_HELIUM_SUM(load, add)                                                          \
+  __asm__ volatile("vldrw.32 q0, [%1]\n dls lr, %2\n1: " load " q1, [%0]\n add %0, %3\n" add \
+                   " q0, q0, q1\n le lr, 1b\n vstrw.32 q0, [%1]"                             \
+                   : "+&l"(in)                                                               \
+                   : "r"(sums), "r"(pixels), "r"(pitch)                                      \
+                   : "lr", "d0", "d1", "d2", "d3", "memory")
+
+/* Adds `lanes` neighbouring channels, at most 4, of pixels that are `pitch` bytes apart. */
+static SPRAT_INLINE void sprat_sum_lanes(void* sums, const int8_t* in, int32_t pixels, int32_t pitch, int32_t lanes,
+                                         int32_t element) {
+  int32_t* const integers = (int32_t*)sums;
+#if SPRAT_HAS_HELIUM_FLOAT
+  if (lanes == 4) {
+    if (element == 1) SPRAT_HELIUM_SUM("vldrb.s32", "vadd.i32");
+    if (element == 2) SPRAT_HELIUM_SUM("vldrh.s32", "vadd.i32");
+    if (element == 4) SPRAT_HELIUM_SUM("vldrw.32", "vadd.f32");
+    return;
+  }
+#elif SPRAT_HAS_DSP
+  /* Sums of up to 256 bytes fit in 16 bits. */
+  for (; lanes == 4 && element == 1; pixels -= 256) {
+    int32_t even = 0, odd = 0;
+    if (pixels <= 0) return;
+    SPRAT_UNROLL
+    for (int32_t left = pixels < 256 ? pixels : 256; left > 0; --left, in += pitch) {
+      __asm__("sxtab16 %0, %0, %2\n sxtab16 %1, %1, %2, ror #8"
+              : "+&r"(even), "+r"(odd)
+              : "r"(*(const sprat_word*)(const void*)in));
+    }
+    integers[0] += (int16_t)even, integers[1] += (int16_t)odd, integers[2] += even >> 16, integers[3] += odd >> 16;
+  }
+#endif
+  int32_t whole[4] = {0, 0, 0, 0};
+  float real[4] = {0, 0, 0, 0};
+  for (int32_t p = 0; p < pixels; ++p) {
+    const void* const pixel = in + p * pitch;
+    SPRAT_UNROLL
+    for (int32_t c = 0; c < lanes; ++c) {
+      if (element == 1) whole[c] += ((const int8_t*)pixel)[c];
+      if (element == 2) whole[c] += ((const int16_t*)pixel)[c];
+      if (element == 4) real[c] += ((const float*)pixel)[c];
+    }
+  }
+  SPRAT_UNROLL
+  for (int32_t c = 0; c < lanes; ++c) {
+    if (element == 4) ((float*)sums)[c] += real[c];
+    if (element != 4) integers[c] += whole[c];
+  }
+}
+
+/* Adds each channel of at least one pixel to its sum. */
+static SPRAT_SPECIALIZE void sprat_sum_pixels(int8_t* sums, const int8_t* in, int32_t pixels, int32_t channels,
+                                              int32_t element) {
+  int32_t c = 0;
+  for (; c < (channels & ~3); c += 4)
+    sprat_sum_lanes(sums + 4 * c, in + c * element, pixels, channels * element, 4, element);
+  if (channels & 3) sprat_sum_lanes(sums + 4 * c, in + c * element, pixels, channels * element, channels & 3, element);
+}
+
+#define SPRAT_HELIUM_LARGER(bits, size, choose)                                                            \
+  __asm__ volatile("dlstp." bits " lr, %2\n1: vldr" size " q0, [%1], #16\n vldr" size " q1, [%0]\n" choose \
+                   "\n vstr" size " q1, [%0], #16\n letp lr, 1b"                                           \
+                   : "+&r"(out), "+&r"(in)                                                                 \
+                   : "r"(channels)                                                                         \
+                   : "lr", "d0", "d1", "d2", "d3", "memory")
+
+#define SPRAT_DSP_LARGER(subtract)                                                                            \
+  __asm__(subtract " %0, %1, %2\n sel %0, %1, %2"                                                             \
+          : "=&r"(larger)                                                                                     \
+          : "r"(*(const sprat_word*)(const void*)(in + at)), "r"(*(const sprat_word*)(const void*)(out + at)) \
+          : "cc")
+
+/* out = max(out, in), for each channel. NaN wins. */
+static SPRAT_INLINE void sprat_keep_larger(int8_t* out, const int8_t* in, int32_t channels, int32_t element) {
+#if SPRAT_HAS_HELIUM_FLOAT
+  if (element == 1) SPRAT_HELIUM_LARGER("8", "b.8", "vmax.s8 q1, q1, q0");
+  if (element == 2) SPRAT_HELIUM_LARGER("16", "h.16", "vmax.s16 q1, q1, q0");
+  if (element == 4) {
+    SPRAT_HELIUM_LARGER("32", "w.32",
+                        "vcmp.f32 gt, q0, q1\n vpsel q1, q0, q1\n vcmp.f32 eq, q0, q0\n vpsel q1, q1, q0");
+  }
+#else
+  int32_t at = 0;
+#if SPRAT_HAS_DSP
+  SPRAT_UNROLL
+  for (; at < (element < 4 ? channels * element & ~3 : 0); at += 4) {
+    uint32_t larger;
+    if (element == 1) {
+      SPRAT_DSP_LARGER("ssub8");
+    } else {
+      SPRAT_DSP_LARGER("ssub16");
+    }
+    *(sprat_word*)(void*)(out + at) = larger;
+  }
+#endif
+  for (; at < channels * element; at += element) {
+    const void* const from = in + at;
+    void* const to = out + at;
+    if (element == 1 && in[at] > out[at]) out[at] = in[at];
+    if (element == 2 && *(const int16_t*)from > *(int16_t*)to) *(int16_t*)to = *(const int16_t*)from;
+    if (element == 4 && (*(const float*)from > *(float*)to || isnan(*(const float*)from)))
+      *(float*)to = *(const float*)from;
+  }
+#endif
+}

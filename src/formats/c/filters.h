@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+
+#include "ir/graph.h"
+#include "ops/fixed_point.h"
+
+namespace sprat::c {
+
+// The constants of a layer with weights. Each output channel has `depth` weights.
+struct Filters {
+  Type input;
+  Type result;
+  Tensor weights;
+  std::optional<Tensor> bias;
+  Activation activation;
+  bool fully_connected = false;
+
+  int64_t channels() const { return weights.type().size(0); }
+  int64_t depth() const { return weights.element_count() / channels(); }
+};
+
+// For a Conv, TransposedConv or FullyConnected that has constant weights, and nothing empty.
+std::optional<Filters> filters_of(const Node& node);
+
+// Integers throughout, with one scale for the input, one for the result, and at most one for each channel.
+bool is_integer_layer(const Filters& filters);
+// Also int8 throughout, with symmetric weights and 32-bit biases.
+bool is_plain_int8(const Filters& filters);
+
+// The rest is for integer layers.
+std::vector<FixedScale> scales_of(const Filters& filters);
+// The least and the most that a channel's bias and products can add up to. The weights must be plain int8.
+std::pair<int64_t, int64_t> sum_range(const Filters& filters, int64_t channel);
+// What a sum of 32 bits becomes.
+int32_t stored_output(const Filters& filters, FixedScale scale, int64_t sum);
+
+// Those indices of one axis, with their scales.
+Tensor picked_along(const Tensor& tensor, int64_t axis, const Ints& indices);
+
+}  // namespace sprat::c

@@ -1,0 +1,171 @@
+// The layouts here are described beside their kernels, in runtime/long.
+
+#include <algorithm>
+#include <cmath>
+
+#include "formats/c/kernel_family.h"
+#include "ops/lowering.h"
+#include "ops/weighted_sums.h"
+#include "plan/workload.h"
+#include "support/error.h"
+
+namespace sprat::c {
+namespace {
+
+using Scaling = std::array<int32_t, 4>;
+
+struct LongLayer {
+  // Less their zero point.
+  std::vector<int16_t> weights;
+  int64_t depth = 0;
+  std::vector<Scaling> scalings;
+  // What a matrix product takes off the weights to store them as int8.
+  int32_t weight_offset = 0;
+  // A sprat_long_coding.
+  std::string coding;
+
+  int16_t weight(int64_t channel, int64_t end, int64_t k, int32_t offset) const {
+    return static_cast<int16_t>(channel < end && k < depth ? weights[channel * depth + k] - offset : 0);
+  }
+  void append_scalings(int64_t first, int64_t lanes, int64_t end, std::vector<uint8_t>& packed) const {
+    for (int64_t channel = first; channel < first + lanes; ++channel) {
+      append_bytes(packed, channel < end ? scalings[channel] : Scaling{});
+    }
+  }
+};
+
+// sprat_rescale_wide, with the product moved up so that the result is in its upper half.
+std::optional<Scaling> scaling_that_rounds_once(FixedScale scale, int64_t bias, int64_t reach) {
+  if (scale.multiplier == 0) return Scaling{};
+  const int32_t shift = std::max(15 - scale.shift, 32);
+  const int32_t gain = shift - (15 - scale.shift);
+  if (gain > 16 || shift > 61) return std::nullopt;
+  const int64_t multiplier = std::min<int64_t>((int64_t{scale.multiplier} + (1 << 15)) >> 16, INT16_MAX) << gain;
+  if ((std::abs(static_cast<double>(bias)) + static_cast<double>(reach)) * static_cast<double>(multiplier) > 0x1p61) {
+    return std::nullopt;
+  }
+  const int64_t constant = bias * multiplier + (int64_t{1} << (shift - 1));
+  return Scaling{static_cast<int32_t>(constant), static_cast<int32_t>(constant >> 32), static_cast<int32_t>(multiplier),
+                 shift - 32};
+}
+
+bool has_long_kernels(const Filters& filters) {
+  using enum ElementType;
+  if (!is_integer_layer(filters)) return false;
+  const ElementType input = filters.input.element;
+  const ElementType result = filters.result.element;
+  const Type& weights = filters.weights.type();
+  const Ints& zeros = weights.quantization->zero_points;
+  if (size_of(weights.element) != 1 || std::ranges::count(zeros, zeros[0]) != std::ssize(zeros)) return false;
+  const bool is_gate = result == I32 && filters.result.zero_point() == 0;
+  // Padding is made of equal bytes.
+  if (input == I16)
+    return (result == I16 || is_gate) && filters.input.zero_point() == 0 && weights.element == I8 && zeros[0] == 0;
+  if (input == I8) return weights.element == I8 && (result == I8 || result == I16 || is_gate);
+  return input == U8 && result == U8 && filters.depth() < 1 << 15;
+}
+
+std::optional<LongLayer> long_layer(const Filters& filters) {
+  const Type& type = filters.weights.type();
+  const int64_t zero = type.quantization->zero_points[0];
+  const bool rounds_once = has_wide_sums(filters.input, filters.bias ? &filters.bias->type() : nullptr);
+  const StoredRange range = stored_range(filters.activation, filters.result);
+  LongLayer layer{.depth = filters.depth()};
+  layer.weight_offset = static_cast<int32_t>((type.element == ElementType::U8 ? 128 : 0) - zero);
+  layer.coding = fmt::format("{}, {}, {}, {}, {}, {}", stored_format(filters.input.element).value_or(0),
+                             stored_format(filters.result.element).value_or(0), int{rounds_once},
+                             filters.result.zero_point(), range.low, range.high);
+  for (const int64_t weight : filters.weights.to_ints()) layer.weights.push_back(static_cast<int16_t>(weight - zero));
+
+  const Ints biases = filters.bias ? filters.bias->to_ints() : Ints(filters.channels());
+  const std::vector<FixedScale> scales = scales_of(filters);
+  for (int64_t channel = 0; channel < filters.channels(); ++channel) {
+    int64_t bias = biases[channel];
+    if (bias < INT64_MIN / 2 || bias > INT64_MAX / 2) return std::nullopt;
+    for (int64_t k = 0; k < layer.depth; ++k) {
+      bias -= int64_t{layer.weights[channel * layer.depth + k]} * filters.input.zero_point();
+    }
+    const FixedScale scale = scales[channel];
+    const std::optional<Scaling> scaling = rounds_once
+                                               ? scaling_that_rounds_once(scale, bias, layer.depth << 23)
+                                               : Scaling{static_cast<int32_t>(bias), 0, scale.multiplier, scale.shift};
+    if (!scaling) return std::nullopt;
+    layer.scalings.push_back(*scaling);
+  }
+  return layer;
+}
+
+KernelFamily long_depthwise(const std::shared_ptr<const LongLayer>& layer, const Core& core) {
+  const double per_tap = core.instructions == InstructionSet::Helium ? 1.75 : 5;
+  KernelFamily family{.name = "long", .overread = 6, .cost_alone = per_tap * static_cast<double>(layer->depth) + 50};
+  family.pack = [layer](int64_t first, int64_t count, std::vector<uint8_t>& packed) {
+    for (int64_t group = first; group < first + count; group += 4) {
+      for (int64_t at = 0; at < 4 * layer->depth; ++at) {
+        append_bytes(packed, layer->weight(group + at % 4, first + count, at / 4, 0));
+      }
+      layer->append_scalings(group, 4, first + count, packed);
+    }
+  };
+  family.define = [layer](const KernelShape& shape, Source& source) {
+    source.count_library("long");
+    return source.kernel("SPRAT_LONG_DEPTHWISE",
+                         fmt::format("{}, {}, {}, {}", layer->depth, shape.channels, shape.pitch, layer->coding),
+                         source.scaled_code(shape.channels % 4 == 0 ? 640 : 1000));
+  };
+  return family;
+}
+
+KernelFamily long_matmul(const std::shared_ptr<const LongLayer>& layer, bool widens, const Core& core) {
+  struct Dot {
+    std::string_view macro;
+    int64_t run;
+    double in_tile, alone;
+  };
+  const Dot dot = core.instructions == InstructionSet::Helium    ? Dot{"SPRAT_HELIUM_LONG_DOT", 8, 0.26, 0.33}
+                  : core.instructions == InstructionSet::Armv7em ? Dot{"SPRAT_DSP_LONG_DOT", 1, 1.36, 1.85}
+                                                                 : Dot{"SPRAT_SCALAR_LONG_DOT", 1, 4, 4.5};
+  const int64_t padded = plan::align_up(layer->depth, 8);
+  KernelFamily family{.name = "long",
+                      .tile = core.instructions == InstructionSet::Armv6m ? 1 : 2,
+                      .largest_pitch_in_tile = padded < 2000 ? 4000 : 0,
+                      .lanes = 2,
+                      .scratch_per_pixel = widens ? 2 * padded : 0,
+                      .overread = 14,
+                      .cost_in_tile = dot.in_tile * static_cast<double>(padded) + 55,
+                      .cost_alone = dot.alone * static_cast<double>(padded) + 60};
+  family.pack = [=](int64_t first, int64_t count, std::vector<uint8_t>& packed) {
+    for (int64_t pair = first; pair < first + count; pair += 2) {
+      for (int64_t at = 0; at < 2 * padded; ++at) {
+        const int64_t k = at / (2 * dot.run) * dot.run + at % dot.run;
+        packed.push_back(
+            static_cast<uint8_t>(layer->weight(pair + at / dot.run % 2, first + count, k, layer->weight_offset)));
+      }
+      layer->append_scalings(pair, 2, first + count, packed);
+    }
+  };
+  family.define = [=](const KernelShape& shape, Source& source) {
+    source.count_library("long");
+    const int64_t pitch = shape.pixels == 1 ? 0 : widens ? padded : shape.pitch / 2;
+    const std::string function = source.kernel(dot.macro, fmt::format("{}, {}, {}", shape.pixels, layer->depth, pitch),
+                                               200 + 180 * shape.pixels);
+    return source.kernel("SPRAT_LONG_MATMUL",
+                         fmt::format("{}, {}, {}, {}, {}, {}, {}, {}", function, shape.pixels, layer->depth,
+                                     shape.pitch, shape.channels, shape.out_pitch, layer->weight_offset, layer->coding),
+                         source.scaled_code(80 + (widens ? 340 : 180) * shape.pixels));
+  };
+  return family;
+}
+
+}  // namespace
+
+std::optional<KernelFamily> long_kernels(const Filters& filters, const KernelWish& wish) {
+  if (!has_long_kernels(filters)) return std::nullopt;
+  if (wish.is_depthwise && filters.input.element != filters.result.element) return std::nullopt;
+  std::optional<LongLayer> layer = long_layer(filters);
+  if (!layer) return std::nullopt;
+  const auto shared = std::make_shared<const LongLayer>(std::move(*layer));
+  if (wish.is_depthwise) return long_depthwise(shared, wish.core);
+  return long_matmul(shared, filters.input.element != ElementType::I16, wish.core);
+}
+
+}  // namespace sprat::c

@@ -1,0 +1,77 @@
+// Add, Sub and Mul on int8 and int16.
+
+#include <algorithm>
+
+#include "formats/c/elementwise_step.h"
+#include "formats/c/kernel_family.h"
+#include "ops/elementwise.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace sprat::c {
+namespace {
+
+// The fields of a sprat_pairwise, and whether its `a` is the node's second input.
+struct Pairwise {
+  Ints fields;
+  bool swaps = false;
+};
+
+std::optional<Pairwise> pairwise_of(const Node& node, const Binary& binary) {
+  const Type* a = &node.input(0)->type();
+  const Type* b = &node.input(1)->type();
+  const Type& result = node.result()->type();
+  const bool swaps = binary.kind != BinaryKind::Mul && a->scale() < b->scale();
+  int64_t a_sign = 1;
+  int64_t b_sign = binary.kind == BinaryKind::Sub ? -1 : 1;
+  if (swaps) {
+    std::swap(a, b);
+    std::swap(a_sign, b_sign);
+  }
+  const AddScales scales =
+      binary.kind == BinaryKind::Mul ? AddScales{.result = mul_scale(*a, *b, result)} : add_scales(*a, *b, result);
+  const bool a_is_halved = scales.a.multiplier == 1 << 30 && scales.a.shift == 0;
+  if (binary.kind != BinaryKind::Mul && (!a_is_halved || scales.b.shift > 0 || scales.b.shift < -30)) return {};
+  if (!is_small_scale(scales.result)) return std::nullopt;
+  const StoredRange range = stored_range(binary.activation, result);
+  return Pairwise{{static_cast<int64_t>(size_of(result.element)), binary.kind == BinaryKind::Mul, a->zero_point(),
+                   b->zero_point(), scales.left_shift, a_sign, b_sign, scales.b.multiplier, -scales.b.shift,
+                   scales.result.multiplier, -scales.result.shift, result.zero_point(), range.low, range.high},
+                  swaps};
+}
+
+}  // namespace
+
+std::optional<Step> pairwise_step(const Node& node, const Core& core) {
+  const auto* binary = node.get_if<Binary>();
+  if (binary == nullptr || binary->kind > BinaryKind::Mul) return std::nullopt;
+  const ElementType element = node.result()->type().element;
+  const auto suits = [&](const Value* value) {
+    const Type& type = value->type();
+    return is_per_tensor(type, element) &&
+           (element == ElementType::I8 || (element == ElementType::I16 && type.zero_point() == 0));
+  };
+  if (!suits(node.result()) || !std::ranges::all_of(node.inputs(), suits)) return std::nullopt;
+  const std::optional<Pairwise> pairwise = pairwise_of(node, *binary);
+  if (!pairwise) return std::nullopt;
+
+  const bool is_helium = core.instructions == InstructionSet::Helium;
+  const size_t a = pairwise->swaps ? 1 : 0;
+  const std::string fields = join(pairwise->fields, ", ");
+  Step step{
+      .node = &node, .operands = {node.input(0), node.input(1)}, .kernel = "pairwise", .cost = is_helium ? 4.5 : 15};
+  step.on_elements = [=](const Step::Names& in, const std::string& out, Source& source) {
+    source.count_code(core.instructions == InstructionSet::Armv6m ? 170 : 100);
+    return fmt::format("{} = ({})sprat_pairwise_one({}, {}, &(const sprat_pairwise){{{}}});\n", out, type_name(element),
+                       in[a], in[1 - a], fields);
+  };
+  if (!is_helium) return step;
+  step.on_runs = [=](const Step::Names& in, const std::string& out, const std::string& count, Source& source) {
+    source.count_code(30);
+    return fmt::format("{}({}, {}, {}, {});\n", source.kernel("SPRAT_HELIUM_PAIRWISE", fields, 160), in[a], in[1 - a],
+                       out, count);
+  };
+  return step;
+}
+
+}  // namespace sprat::c
