@@ -49,7 +49,16 @@ CommandOptions c_options() {
       {"optimize", "speed|ram|flash", "What C is tuned for within the budgets; the default is speed"},
       {"ram", "SIZE", "For C, the most RAM (arena, state and stack), as 65536 or 64K"},
       {"flash", "SIZE", "For C, the most flash"},
+      {"weight-buffer", "SIZE", "For C, read weights through a callback, in tiles of this size"},
   };
+}
+
+COptions c_options_from(const Arguments& arguments, const Target& target) {
+  return {.target = std::string(target.name),
+          .optimize = static_cast<Optimize>(arguments.choice("optimize", {"speed", "ram", "flash"}).value_or(0)),
+          .ram = arguments.byte_size("ram"),
+          .flash = arguments.byte_size("flash"),
+          .weight_buffer = arguments.byte_size("weight-buffer").value_or(0)};
 }
 
 OutputOptions output_options_from(const Arguments& arguments) {
@@ -59,12 +68,17 @@ OutputOptions output_options_from(const Arguments& arguments) {
     if (options.target->format != Format::C && arguments.has(option.name))
       usage_error("--{} is only for .c outputs", option.name);
   }
+  options.c = c_options_from(arguments, *options.target);
   options.c.path = options.path;
-  options.c.target = options.target->name;
-  options.c.optimize = static_cast<Optimize>(arguments.choice("optimize", {"speed", "ram", "flash"}).value_or(0));
-  options.c.ram = arguments.byte_size("ram");
-  options.c.flash = arguments.byte_size("flash");
   return options;
+}
+
+void expect_one_signature(const Model& model, Format format) {
+  if (model.graphs.size() == 1) return;
+  std::vector<std::string> names;
+  for (const auto& graph : model.graphs) names.push_back(graph->name);
+  throw Error(ErrorKind::Unsupported, fmt::format("a .{} file holds only one signature", to_string(format)),
+              "pick one with --signature: " + join(names));
 }
 
 EncodedModel encode_model(const Model& model, const OutputOptions& options, Notes& notes) {
@@ -72,12 +86,7 @@ EncodedModel encode_model(const Model& model, const OutputOptions& options, Note
   if (format == Format::Tflite || format == Format::Circle) {
     return {{{options.path, tflite::write(model, *options.target, notes)}}};
   }
-  if (model.graphs.size() > 1) {
-    std::vector<std::string> names;
-    for (const auto& graph : model.graphs) names.push_back(graph->name);
-    throw Error(ErrorKind::Unsupported, fmt::format("a .{} file holds only one signature", to_string(format)),
-                "pick one with --signature: " + join(names));
-  }
+  expect_one_signature(model, format);
   if (format == Format::Onnx) return {{onnx::write(model, options.path, notes)}};
   CModel code = write_c(model.main(), options.c);
   return {std::move(code.files), code.footprint};

@@ -17,8 +17,9 @@ struct OutputOptions {
 
 // -o and --target.
 CommandOptions output_options();
-// --optimize, --ram and --flash.
+// --optimize, --ram, --flash and --weight-buffer.
 CommandOptions c_options();
+COptions c_options_from(const Arguments& arguments, const Target& target);
 // The extension picks the format. Throws Usage if it is not one, or an option does not suit it.
 OutputOptions output_options_from(const Arguments& arguments);
 
@@ -27,6 +28,9 @@ struct EncodedModel {
   std::vector<OutputFile> files;
   std::optional<Footprint> footprint;
 };
+
+// Throws Unsupported, for a format that cannot hold several.
+void expect_one_signature(const Model& model, Format format);
 
 // The model must have been optimized for the target.
 EncodedModel encode_model(const Model& model, const OutputOptions& options, Notes& notes);

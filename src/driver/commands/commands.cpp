@@ -14,6 +14,7 @@ std::span<const Command> all_commands() {
       extract_command(),
       inspect_command(),
       verify_command(),
+      bench_command(),
       list_command(),
   };
   // clang-format on

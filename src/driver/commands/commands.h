@@ -17,6 +17,7 @@ Command dequantize_command();
 Command extract_command();
 Command inspect_command();
 Command verify_command();
+Command bench_command();
 Command list_command();
 
 // What `convert` does, to the model that `load` makes of the path.
