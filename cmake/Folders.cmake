@@ -1,19 +1,16 @@
 # sprat_library(NAME [USES public libraries...] [PRIVATE private libraries...] [HOT sources...])
 #
-# Makes the library sprat_NAME from every .cpp file in and below the current folder. HOT sources hold inner loops:
-# they are optimized in every kind of build, and stay out of unity builds.
+# Makes the library sprat_NAME from every .cpp file in and below the current folder. HOT sources hold inner loops, and
+# are optimized even in a debug build.
 function(sprat_library name)
   cmake_parse_arguments(arg "" "" "USES;PRIVATE;HOT" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(sprat_${name} STATIC ${sources})
   target_include_directories(sprat_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
   target_link_libraries(sprat_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
-  if(SPRAT_SANITIZE)
-    set(optimize -O1)
-  else()
-    set(optimize -O2)
+  if(CMAKE_BUILD_TYPE STREQUAL "Debug")
+    set_source_files_properties(${arg_HOT} PROPERTIES COMPILE_OPTIONS -O2)
   endif()
-  set_source_files_properties(${arg_HOT} PROPERTIES COMPILE_OPTIONS ${optimize} SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
 # sprat_test(NAME libraries...)

@@ -4,6 +4,7 @@
 #include "ops/elementwise.h"
 #include "ops/fallbacks.h"
 #include "ops/lowering.h"
+#include "ops/moved_scales.h"
 #include "ops/movement.h"
 #include "ops/reduction.h"
 #include "ops/weighted_sums.h"
@@ -137,8 +138,6 @@ Slot broadcast_matrices(Program& program, const Slot& slot, Shape leading) {
   leading.insert(leading.end(), slot.type.shape.end() - 2, slot.type.shape.end());
   return program.apply(Broadcast{leading}, {slot});
 }
-
-bool has_many_scales(const Type& type) { return type.is_quantized() && !type.quantization->per_tensor(); }
 
 // It is a fully connected layer, with a set of weights for each matrix of the second input.
 void lower_mat_mul(const MatMul& op, Program& program) {

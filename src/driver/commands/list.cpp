@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "driver/commands/commands.h"
+#include "formats/onnx/reader.h"
+#include "formats/pt2/reader.h"
 #include "ir/operator.h"
 #include "ops/registry.h"
 #include "passes/optimizer.h"
@@ -17,9 +19,16 @@ Outcome list_operators() {
   for (const Attributes& attributes : all_named_operators()) {
     const Operator& op = attributes.op();
     const bool quantizes = op.scales(attributes).kind != ScaleRule::Kind::FloatOnly;
-    table.add({std::string(attributes.name()), quantizes ? "quantizes" : "", std::string(op.summary)});
+    table.add({"sprat", std::string(attributes.name()), std::string(op.summary)});
     Json entry = Json::object().set("name", attributes.name()).set("family", op.name).set("summary", op.summary);
-    list.push(entry.set("quantizes", quantizes));
+    list.push(entry.set("format", "sprat").set("quantizes", quantizes));
+  }
+  for (const auto& [format, names] :
+       {std::pair{"pt2", pt2::translated_operations()}, {"onnx", onnx::known_operators()}}) {
+    for (const std::string& name : names) {
+      table.add({format, name});
+      list.push(Json::object().set("name", name).set("format", format));
+    }
   }
   return {table.text(), list};
 }

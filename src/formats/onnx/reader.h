@@ -11,4 +11,7 @@ bool looks_like_onnx(const Bytes& file);
 // Quantized operators arrive as Dequantize, a float operator and Quantize, which is how ONNX defines them.
 Model read(const Bytes& file, const ReadOptions& options, Notes& notes);
 
+// Sorted.
+std::vector<std::string> known_operators();
+
 }  // namespace sprat::onnx

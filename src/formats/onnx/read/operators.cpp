@@ -1,5 +1,7 @@
 #include "formats/onnx/read/operators.h"
 
+#include "formats/onnx/reader.h"
+
 namespace sprat::onnx {
 namespace {
 
@@ -31,6 +33,12 @@ const Reader* find_reader(std::string_view name) {
   static const std::map<std::string_view, Reader> index = index_readers();
   const auto found = index.find(name);
   return found != index.end() ? &found->second : nullptr;
+}
+
+std::vector<std::string> known_operators() {
+  std::vector<std::string> names;
+  for (const auto& [name, reader] : index_readers()) names.emplace_back(name);
+  return names;
 }
 
 }  // namespace sprat::onnx

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "formats/pt2/reader.h"
 #include "support/text.h"
 
 namespace sprat::pt2 {

@@ -56,8 +56,6 @@ Translations complex_translations();
 // By a name such as "aten.add". Null if there is none.
 const Translation* find_translation(const std::string& operation);
 const Translation* find_complex_translation(const std::string& operation);
-// Sorted, without the in-place and copying forms.
-std::vector<std::string> translated_operations();
 
 // Why an operation has no translation, if there is more to say than that.
 std::string_view reason_against(const std::string& operation);

@@ -1,0 +1,38 @@
+"""The manual matches the program."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from helpers.program import ROOT, SPRAT, sprat
+
+PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
+COMMANDS = re.findall(r"^  (\w+) ", sprat("--help").split("Commands:")[1].split("Example:")[0], re.MULTILINE)
+
+
+def flags_of(command):
+    return set(re.findall(r"^  (?:-\w,)?(--[\w-]+)", sprat(command, "--help"), re.MULTILINE))
+
+
+def test_the_operators_page_is_current():
+    wanted = subprocess.check_output([sys.executable, ROOT / "scripts/write_operators_page.py", SPRAT], text=True)
+    assert (ROOT / "docs/operators.md").read_text() == wanted, "run scripts/write_operators_page.py"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_examples_use_real_flags(page):
+    text = page.read_text()
+    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+    for command, rest in re.findall(r"(?:^ *|`)sprat ([a-z]+) ([^`\n#]*)", text, re.MULTILINE):
+        assert command in COMMANDS
+        assert set(re.findall(r"--[\w-]+", rest)) <= flags_of(command), f"sprat {command} {rest}"
+
+
+def test_every_page_command_and_flag_is_described():
+    readme, manual = (ROOT / "README.md").read_text(), "".join(page.read_text() for page in PAGES)
+    assert [page.name for page in PAGES if page.parent.name == "docs" and f"docs/{page.name}" not in readme] == []
+    for command in COMMANDS:
+        assert f"sprat {command} " in (ROOT / "docs/commands.md").read_text()
+        assert {flag for flag in flags_of(command) if flag not in manual} <= {"--output"}
