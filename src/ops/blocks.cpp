@@ -115,7 +115,7 @@ Values decompose_batch_to_space(const BatchToSpace& op, const Node& node, Builde
 
 const Operator DepthToSpace::kOperator = define<DepthToSpace>({
     .name = "depth_to_space",
-    .summary = "Spreads channels over square blocks of pixels",
+    .summary = "Spreads channels over square blocks of pixels.",
     .infer = infer_depth_to_space,
     .traits = kMovesData,
     .scales = kSameScale,
@@ -124,7 +124,7 @@ const Operator DepthToSpace::kOperator = define<DepthToSpace>({
 
 const Operator SpaceToDepth::kOperator = define<SpaceToDepth>({
     .name = "space_to_depth",
-    .summary = "Gathers square blocks of pixels into channels",
+    .summary = "Gathers square blocks of pixels into channels.",
     .infer = infer_space_to_depth,
     .traits = kMovesData,
     .scales = kSameScale,
@@ -133,7 +133,7 @@ const Operator SpaceToDepth::kOperator = define<SpaceToDepth>({
 
 const Operator SpaceToBatch::kOperator = define<SpaceToBatch>({
     .name = "space_to_batch",
-    .summary = "Pads images, and gives each offset in a block of pixels a batch of its own",
+    .summary = "Pads images, and gives each offset in a block of pixels a batch of its own.",
     .infer = infer_space_to_batch,
     // Padding is no copy of the input.
     .traits =
@@ -146,7 +146,7 @@ const Operator SpaceToBatch::kOperator = define<SpaceToBatch>({
 
 const Operator BatchToSpace::kOperator = define<BatchToSpace>({
     .name = "batch_to_space",
-    .summary = "Interleaves batches into blocks of pixels, and crops the images",
+    .summary = "Interleaves batches into blocks of pixels, and crops the images.",
     .infer = infer_batch_to_space,
     .traits = kMovesData,
     .scales = kSameScale,

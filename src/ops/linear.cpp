@@ -176,7 +176,7 @@ std::span<const std::string_view> enum_names(DynamicRange /*kind*/) {
 
 const Operator Conv::kOperator = define<Conv>({
     .name = "conv",
-    .summary = "Convolves images with filters, in groups or depthwise",
+    .summary = "Convolves images with filters, in groups or depthwise.",
     .min_inputs = 2,
     .max_inputs = 3,
     .data_inputs = 1,
@@ -189,7 +189,7 @@ const Operator Conv::kOperator = define<Conv>({
 
 const Operator TransposedConv::kOperator = define<TransposedConv>({
     .name = "transposed_conv",
-    .summary = "Spreads each pixel over a window of the result, weighted by filters",
+    .summary = "Spreads each pixel over a window of the result, weighted by filters.",
     .min_inputs = 2,
     .max_inputs = 3,
     .data_inputs = 1,
@@ -202,7 +202,7 @@ const Operator TransposedConv::kOperator = define<TransposedConv>({
 
 const Operator FullyConnected::kOperator = define<FullyConnected>({
     .name = "fully_connected",
-    .summary = "Multiplies the last axis by a matrix of weights, and adds a bias",
+    .summary = "Multiplies the last axis by a matrix of weights, and adds a bias.",
     .min_inputs = 2,
     .max_inputs = 3,
     .data_inputs = 1,
@@ -215,7 +215,7 @@ const Operator FullyConnected::kOperator = define<FullyConnected>({
 
 const Operator MatMul::kOperator = define<MatMul>({
     .name = "matmul",
-    .summary = "Multiplies batches of matrices",
+    .summary = "Multiplies batches of matrices.",
     .min_inputs = 2,
     .infer = infer_mat_mul,
     .scales = kOwnScale,

@@ -54,7 +54,7 @@ std::span<const std::string_view> enum_names(PoolKind /*kind*/) {
 
 const Operator Pool::kOperator = define<Pool>({
     .name = "pool",
-    .summary = "The maximum or the average of each window of an image",
+    .summary = "The maximum or the average of each window of an image.",
     .is_family = true,
     .infer = infer_pool,
     .traits =

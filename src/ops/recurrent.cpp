@@ -156,7 +156,7 @@ Values decompose_gru(const Gru& op, const Node& node, Builder& b) {
 
 const Operator Lstm::kOperator = define<Lstm>({
     .name = "lstm",
-    .summary = "A long short-term memory layer over a sequence",
+    .summary = "A long short-term memory layer over a sequence.",
     .min_inputs = kBias,
     .max_inputs = kInputs,
     .data_inputs = kInputWeights,
@@ -169,7 +169,7 @@ const Operator Lstm::kOperator = define<Lstm>({
 
 const Operator Gru::kOperator = define<Gru>({
     .name = "gru",
-    .summary = "A gated recurrent layer over a sequence",
+    .summary = "A gated recurrent layer over a sequence.",
     .min_inputs = kInputBias,
     .max_inputs = kInputs,
     .data_inputs = kInputWeights,

@@ -118,7 +118,7 @@ std::span<const std::string_view> enum_names(ResizeGrid /*grid*/) {
 
 const Operator Resize::kOperator = define<Resize>({
     .name = "resize",
-    .summary = "Resamples images to another height and width",
+    .summary = "Resamples images to another height and width.",
     .is_family = true,
     .infer = infer_resize,
     .traits = +[](const Resize& op) { return op.kind == ResizeKind::Nearest ? kMovesData : Traits{}; },

@@ -105,7 +105,7 @@ void lower_detect_boxes(const DetectBoxes& op, Program& program) {
 
 const Operator Rfft::kOperator = define<Rfft>({
     .name = "rfft",
-    .summary = "The Fourier transform of real values along the last axis",
+    .summary = "The Fourier transform of real values along the last axis.",
     .infer = infer_rfft,
     .lower = lower_rfft,
     .decompose = decompose_rfft,
@@ -113,7 +113,7 @@ const Operator Rfft::kOperator = define<Rfft>({
 
 const Operator DetectBoxes::kOperator = define<DetectBoxes>({
     .name = "detect_boxes",
-    .summary = "Decodes an SSD's boxes, and keeps the best of those that overlap",
+    .summary = "Decodes an SSD's boxes, and keeps the best of those that overlap.",
     .min_inputs = 3,
     .infer_many = infer_detect_boxes,
     .lower = lower_detect_boxes,
