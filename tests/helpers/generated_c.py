@@ -36,7 +36,7 @@ def compile_c(*arguments, compiler="gcc", cwd=None):
 
 def run_c(source, samples, like, *flags, extra=""):
     """`source` is a model.c, and `like` is one sample's outputs. `extra` is C that defines callbacks."""
-    reads = "".join(
+    reads = "\n    ".join(
         f"if (fread(model_input(&context, {i}), 1, {x.nbytes}, stdin) != MODEL_INPUT{i}_BYTES) exit(3);"
         for i, x in enumerate(samples[0])
     )
