@@ -10,9 +10,10 @@ SAMPLES = 3
 class Cases:
     """Every operator has inputs and an output of its own, of type `dtype` and with random scales."""
 
-    def __init__(self, dtype, seed):
+    def __init__(self, dtype, seed, has_micro_kernels=True):
         self.dtype, self.rng, self.graph = np.dtype(dtype), np.random.default_rng(seed), tflite_models.Graph()
         self.is_float = self.dtype.kind == "f"
+        self.has_micro_kernels = has_micro_kernels and self.dtype.kind == "i"
         self.data, self.outputs, self.labels = [], [], []
 
     def number(self, low, high):
@@ -71,16 +72,16 @@ class Cases:
         self.outputs.append(output)
         self.labels.append(f"{name} {[tensor and tensor.shape for tensor in tensors]} {fields}")
 
-    def check(self, folder, min_db=100):
-        """`sprat run` and generated C must equal TFLite Micro, or LiteRT for uint8, and be close to LiteRT in float."""
+    def check(self, folder, min_db=None):
+        """`sprat run` and generated C must equal TFLite Micro, or else LiteRT. Floats need only be close."""
         path = self.graph.save(folder / "cases.tflite", self.outputs)
         samples = [[data[index] for data in self.data] for index in range(SAMPLES)]
-        if self.dtype.kind == "i":
+        if self.has_micro_kernels:
             want = oracles.run_tflite_micro(path, samples, len(self.outputs))
         else:
             want = oracles.run_litert(path, samples)
         named = [{f"x{index}": x for index, x in enumerate(sample)} for sample in samples]
-        min_db = min_db if self.is_float else np.inf
+        min_db = min_db or (100 if self.is_float else np.inf)
         assert not self.faults(want, program.run(path, folder, named), min_db), "sprat run"
         source = program.convert(path, folder / "model.c")
         assert not self.faults(want, generated_c.run_c(source, samples, want[0]), min_db), "generated C"

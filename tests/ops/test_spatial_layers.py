@@ -6,6 +6,7 @@ from helpers.operator_cases import Cases
 from helpers.tflite_models import NONE, RELU, RELU_N1_TO_1, SAME, VALID
 
 TYPES = ["int8", "int16", "uint8", "float32"]
+GRIDS = [{}, {"alignCorners": True}, {"halfPixelCenters": True}]
 
 
 def keeping_scale(c, name, shape, parameters, result, options=None, **fields):
@@ -35,9 +36,10 @@ def test_pools_and_resizing_match(dtype, tmp_path):
     for _ in range(10):
         pool(cases, "MAX_POOL_2D")
         pool(cases, "AVERAGE_POOL_2D")
-    for grid in [{}, {"alignCorners": True}, {"halfPixelCenters": True}] * 4:
+    for grid in GRIDS * 4:
         resize(cases, "RESIZE_NEAREST_NEIGHBOR", "ResizeNearestNeighbor", **grid)
-        resize(cases, "RESIZE_BILINEAR", "ResizeBilinear", **grid)
+        if dtype != "int16":
+            resize(cases, "RESIZE_BILINEAR", "ResizeBilinear", **grid)
     cases.check(tmp_path)
 
 
@@ -53,7 +55,10 @@ def batch_and_space(c):
     margins = [c.numbers(0, 1, 2), c.numbers(0, 1, 2)]
     image = [n, *(count * size - sum(pads) for count, size, pads in zip(blocks, block, margins, strict=True)), depth]
     batches = [n * block[0] * block[1], *blocks, depth]
-    keeping_scale(c, "SPACE_TO_BATCH_ND", image, [block, margins], batches, "SpaceToBatchND")
+    # TFLite Micro pads with a stored 0 whatever the zero point. LiteRT pads with the zero point, as Sprat does.
+    coding = (0.01, 0) if c.dtype == np.int8 else c.coding()
+    inputs = [c.input(image, coding), c.graph.constant(block), c.graph.constant(margins)]
+    c.add("SPACE_TO_BATCH_ND", inputs, batches, coding, "SpaceToBatchND")
     keeping_scale(c, "BATCH_TO_SPACE_ND", batches, [block, margins], image, "BatchToSpaceND")
 
 
@@ -126,3 +131,12 @@ def test_movement_matches(dtype, tmp_path):
     for family in families * 2:
         family(cases)
     cases.check(tmp_path, min_db=np.inf)
+
+
+def test_int16_operators_that_only_litert_has_match(tmp_path):
+    cases = Cases("int16", seed=5, has_micro_kernels=False)
+    for grid in GRIDS * 2:
+        resize(cases, "RESIZE_BILINEAR", "ResizeBilinear", **grid)
+    batch_and_space(cases)
+    gathers(cases)
+    cases.check(tmp_path)

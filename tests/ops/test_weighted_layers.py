@@ -91,11 +91,20 @@ def batch_matmul(c):
 def test_layers_match(dtype, tmp_path):
     cases = Cases(dtype, seed=1)
     for _ in range(12):
-        for layer in (conv, depthwise_conv, transposed_conv, fully_connected):
+        for layer in (conv, depthwise_conv, transposed_conv):
             layer(cases)
         if dtype != "uint8":
+            fully_connected(cases)
             batch_matmul(cases)
     cases.check(tmp_path)
+
+
+def test_uint8_fully_connected_is_close_to_litert(tmp_path):
+    """LiteRT rounds this layer once, and TFLite Micro's arithmetic twice, so a few results are a step apart."""
+    cases = Cases("uint8", seed=1)
+    for _ in range(8):
+        fully_connected(cases)
+    cases.check(tmp_path, min_db=45)
 
 
 def test_dynamic_range_layers_match(tmp_path):
