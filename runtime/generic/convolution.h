@@ -63,7 +63,7 @@ static inline sprat_patch sprat_patch_at(const sprat_convolution* layer, const s
   static inline void name(const sprat_convolution* layer, const sprat_window_axis* down,                       \
                           const sprat_window_axis* across, const float* x, const Weight* w, const float* bias, \
                           float* y, float low, float high) {                                                   \
-    SPRAT_CONVOLVE(float, dot, 0, 0, sprat_activate(sum + (bias ? bias[channel] : 0), low, high))              \
+    SPRAT_CONVOLVE(float, dot, 0, 0, sprat_activate(sum + (bias ? bias[channel] : 0), low, high));             \
   }
 
 SPRAT_DEFINE_FLOAT_CONVOLUTION(sprat_convolve_f32, float, sprat_dot_f32)
@@ -76,7 +76,7 @@ SPRAT_DEFINE_FLOAT_CONVOLUTION(sprat_convolve_f32_bf16, uint16_t, sprat_dot_f32_
                           const sprat_window_axis* across, const float* x, const Weight* w, const float* bias, \
                           float* y, float low, float high, const float* scales, int32_t step) {                \
     SPRAT_CONVOLVE(float, dot, 0, (int32_t)scales[channel * step + 1],                                         \
-                   sprat_activate(sum* scales[channel * step] + (bias ? bias[channel] : 0), low, high))        \
+                   sprat_activate(sum* scales[channel * step] + (bias ? bias[channel] : 0), low, high));       \
   }
 
 SPRAT_DEFINE_COMPACT_CONVOLUTION(sprat_convolve_f32_i8, int8_t, sprat_dot_f32_i8)
@@ -86,26 +86,26 @@ SPRAT_DEFINE_COMPACT_CONVOLUTION(sprat_convolve_f32_u8, uint8_t, sprat_dot_f32_u
 static inline void sprat_convolve_by_range(const sprat_convolution* layer, const sprat_window_axis* down,
                                            const sprat_window_axis* across, const int8_t* x, const int8_t* w,
                                            const float* bias, float* y, float low, float high, const float* scales,
-                                           int32_t step, const float* ranges){
-    SPRAT_CONVOLVE(int32_t, sprat_dot_i8, (int32_t)ranges[2 * image + 1], (int32_t)scales[channel * step + 1],
-                   sprat_activate((float)sum*(scales[channel * step] * ranges[2 * image]) + (bias ? bias[channel] : 0),
-                                  low, high))}
+                                           int32_t step, const float* ranges) {
+  SPRAT_CONVOLVE(int32_t, sprat_dot_i8, (int32_t)ranges[2 * image + 1], (int32_t)scales[channel * step + 1],
+                 sprat_activate((float)sum * (scales[channel * step] * ranges[2 * image]) + (bias ? bias[channel] : 0),
+                                low, high));
+}
 
 #define SPRAT_DEFINE_INTEGER_CONVOLUTION(name, Input, Weight, Sum, Output, dot)                               \
   static inline void name(const sprat_convolution* layer, const sprat_window_axis* down,                      \
                           const sprat_window_axis* across, const Input* x, const Weight* w, const void* bias, \
                           Output* y, const sprat_sum_scaling* scaling, const int32_t* table) {                \
     SPRAT_CONVOLVE(Sum, dot, scaling->input_zero, table[channel * scaling->table_step + 2],                   \
-                   (Output)sprat_scaled_sum(scaling, table, bias, channel, sum))                              \
+                   (Output)sprat_scaled_sum(scaling, table, bias, channel, sum));                             \
   }
 
 SPRAT_DEFINE_INTEGER_CONVOLUTION(sprat_convolve_i8, int8_t, int8_t, int32_t, int8_t, sprat_dot_i8)
-    SPRAT_DEFINE_INTEGER_CONVOLUTION(sprat_convolve_i8_to_i16, int8_t, int8_t, int32_t, int16_t,
-                                     sprat_dot_i8) SPRAT_DEFINE_INTEGER_CONVOLUTION(sprat_convolve_u8, uint8_t, uint8_t,
-                                                                                    int32_t, uint8_t, sprat_dot_u8)
-        SPRAT_DEFINE_INTEGER_CONVOLUTION(sprat_convolve_u8_i8, uint8_t, int8_t, int32_t, uint8_t, sprat_dot_u8_i8)
-            SPRAT_DEFINE_INTEGER_CONVOLUTION(sprat_convolve_i16_i8, int16_t, int8_t, int64_t, int16_t, sprat_dot_i16_i8)
-                SPRAT_DEFINE_INTEGER_CONVOLUTION(sprat_convolve_i16, int16_t, int16_t, int64_t, int16_t, sprat_dot_i16)
+SPRAT_DEFINE_INTEGER_CONVOLUTION(sprat_convolve_i8_to_i16, int8_t, int8_t, int32_t, int16_t, sprat_dot_i8)
+SPRAT_DEFINE_INTEGER_CONVOLUTION(sprat_convolve_u8, uint8_t, uint8_t, int32_t, uint8_t, sprat_dot_u8)
+SPRAT_DEFINE_INTEGER_CONVOLUTION(sprat_convolve_u8_i8, uint8_t, int8_t, int32_t, uint8_t, sprat_dot_u8_i8)
+SPRAT_DEFINE_INTEGER_CONVOLUTION(sprat_convolve_i16_i8, int16_t, int8_t, int64_t, int16_t, sprat_dot_i16_i8)
+SPRAT_DEFINE_INTEGER_CONVOLUTION(sprat_convolve_i16, int16_t, int16_t, int64_t, int16_t, sprat_dot_i16)
 
 /* A fully connected layer whose weights have a scale and a zero point in `scales` for each `block` of a row. */
 #define SPRAT_DEFINE_BLOCK_PRODUCT(name, Weight, dot)                                                         \
@@ -125,5 +125,5 @@ SPRAT_DEFINE_INTEGER_CONVOLUTION(sprat_convolve_i8, int8_t, int8_t, int32_t, int
     }                                                                                                         \
   }
 
-                    SPRAT_DEFINE_BLOCK_PRODUCT(sprat_block_product_i8, int8_t, sprat_dot_f32_i8)
-                        SPRAT_DEFINE_BLOCK_PRODUCT(sprat_block_product_u8, uint8_t, sprat_dot_f32_u8)
+SPRAT_DEFINE_BLOCK_PRODUCT(sprat_block_product_i8, int8_t, sprat_dot_f32_i8)
+SPRAT_DEFINE_BLOCK_PRODUCT(sprat_block_product_u8, uint8_t, sprat_dot_f32_u8)
