@@ -52,13 +52,11 @@ def depth_and_space(c):
 
 def batch_and_space(c):
     n, depth, blocks, block = c.number(1, 2), c.number(1, 3), c.numbers(3, 4, 2), c.numbers(1, 3, 2)
-    margins = [c.numbers(0, 1, 2), c.numbers(0, 1, 2)]
+    # TFLite Micro leaves the padding of an integer SPACE_TO_BATCH_ND undefined. LiteRT pads with the zero point.
+    margins = [c.numbers(0, 0 if c.has_micro_kernels else 1, 2) for _ in range(2)]
     image = [n, *(count * size - sum(pads) for count, size, pads in zip(blocks, block, margins, strict=True)), depth]
     batches = [n * block[0] * block[1], *blocks, depth]
-    # TFLite Micro pads with a stored 0 whatever the zero point. LiteRT pads with the zero point, as Sprat does.
-    coding = (0.01, 0) if c.dtype == np.int8 else c.coding()
-    inputs = [c.input(image, coding), c.graph.constant(block), c.graph.constant(margins)]
-    c.add("SPACE_TO_BATCH_ND", inputs, batches, coding, "SpaceToBatchND")
+    keeping_scale(c, "SPACE_TO_BATCH_ND", image, [block, margins], batches, "SpaceToBatchND")
     keeping_scale(c, "BATCH_TO_SPACE_ND", batches, [block, margins], image, "BatchToSpaceND")
 
 
