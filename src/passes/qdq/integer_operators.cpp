@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/build.h"
 #include "ops/conversion.h"
 #include "ops/linear.h"
+#include "ops/movement.h"
 #include "ops/queries.h"
 #include "ops/reduction.h"
 #include "ops/spatial.h"
@@ -17,8 +19,16 @@ namespace {
 struct ChannelLine {
   std::vector<double> gains;
   std::vector<double> shifts;
+  int64_t axis = 0;
 
-  bool append(const ConstantOperation& step, int64_t axis) {
+  // Takes a Reshape or an operation with a constant. False if it is not such a line.
+  bool append(const Node& node) {
+    if (const auto step = as_constant_operation(&node)) return append(*step);
+    axis = axis_after_reshape(node.input(0)->shape(), axis, node.result()->shape()).value_or(-1);
+    return axis >= 0;
+  }
+
+  bool append(const ConstantOperation& step) {
     using enum BinaryKind;
     const auto values = values_along(*step.constant->constant(), step.x->shape(), axis);
     const bool is_product = step.kind == Mul || (step.kind == Div && !step.constant_is_first);
@@ -92,31 +102,34 @@ class IntegerForm {
 
   // Batch norm and biases after the layer go into its scales and its bias.
   Value* of_layer(const Value* value) {
-    std::vector<ConstantOperation> steps;
-    while (const auto step = as_constant_operation(sole_producer(value))) value = steps.emplace_back(*step).x;
     const Node* layer = sole_producer(value);
+    std::vector<const Node*> steps;
+    while (layer != nullptr && (layer->is<Reshape>() || as_constant_operation(layer))) {
+      steps.push_back(layer);
+      layer = sole_producer(layer->is<Reshape>() ? layer->input(0) : as_constant_operation(layer)->x);
+    }
     if (layer == nullptr || !layer->traits().has_weights || integers_behind(layer->input(0)) == nullptr) return nullptr;
     const Tensor* given = constant_behind_conversion(layer->input(1));
     if (given == nullptr || !suits_as_weights(given->type())) return nullptr;
     if (!steps.empty() && !layer->attributes().find<Activation>()->is_none()) return nullptr;
 
     const int64_t channels = given->type().size(0);
-    ChannelLine line = {std::vector<double>(channels, 1), std::vector<double>(channels)};
+    ChannelLine line = {std::vector<double>(channels, 1), std::vector<double>(channels), channel_axis(*layer)};
     if (layer->input(2) != nullptr) {
       const Tensor* bias = constant_behind_conversion(layer->input(2));
       if (bias == nullptr) return nullptr;
       for (int64_t i = 0; i < channels; ++i) line.shifts[i] = bias->real_at(i);
     }
     for (; !steps.empty(); steps.pop_back()) {
-      if (!line.append(steps.back(), channel_axis(*layer))) return nullptr;
+      if (!line.append(*steps.back())) return nullptr;
     }
     b_.set_origin(layer->shared_origin());
     Value* x = operand(layer->input(0));
     const std::optional<Tensor> weights = with_row_gains(working_constant(*given), line.gains);
     const auto bias = x != nullptr && weights ? integer_bias(line.shifts, x->type(), weights->type()) : std::nullopt;
     if (!bias) return nullptr;
-    return b_.add_as(result_, layer->attributes(),
-                     {x, b_.constant(*weights, layer->input(1)->name()), b_.constant(*bias)});
+    const Values inputs = {x, b_.constant(*weights, layer->input(1)->name()), b_.constant(*bias)};
+    return build::reshape(b_, b_.add_as(result_, layer->attributes(), inputs), value->shape());
   }
 
   Value* of_operator(const Node& node, const Target& target) {
