@@ -84,7 +84,9 @@ class LoopAssembly {
   Values add() {
     const Values last = b_.add_many(While{}, initial_, {condition(), step()});
     Values results(last.begin() + 1, last.begin() + 1 + static_cast<int64_t>(carried_));
-    for (size_t i = body_->inputs().size(); i < stacks_end_; ++i) results.push_back(last[i]);
+    for (size_t i = body_->inputs().size(); i < stacks_end_; ++i) {
+      results.push_back(length_.is_unknown() ? build::slice(b_, last[i], 0, 1, Dim::unknown()) : last[i]);
+    }
     return results;
   }
 
@@ -94,10 +96,11 @@ class LoopAssembly {
     types_.push_back(value->type());
   }
 
-  // A stack of known length is filled in place; any other grows.
+  // A stack of known length is filled in place; any other grows from a spare row, as LiteRT cannot carry an
+  // empty tensor.
   void carry_stack(Type type) {
     if (any_unknown(type.shape)) unsupported("it gathers values whose shape is only known at run time");
-    type.shape.insert(type.shape.begin(), length_.is_unknown() ? Dim(0) : length_);
+    type.shape.insert(type.shape.begin(), length_.is_unknown() ? Dim(1) : length_);
     carry(build::filled(b_, type, 0));
     types_.back().shape[0] = length_;
   }

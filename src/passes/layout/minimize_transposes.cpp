@@ -23,7 +23,8 @@ constexpr int64_t kCostOfByte = 64;
 int64_t transpose_cost(const Type& type) {
   constexpr int64_t kOpenSize = 16;
   constexpr int64_t kMostBytes = int64_t{1} << 28;
-  auto bytes = static_cast<int64_t>(size_of(type.element));
+  // Most targets move all floats as f32, and legalizing would undo a move to a narrower kind.
+  auto bytes = static_cast<int64_t>(size_of(is_float(type.element) ? ElementType::F32 : type.element));
   for (const Dim& size : type.shape)
     bytes = std::min(kMostBytes, bytes * (size.is_number() ? size.number() : kOpenSize));
   return kCostOfTranspose + bytes * kCostOfByte;

@@ -54,8 +54,9 @@ def quantized(request, tmp_path_factory):
 
 @pytest.mark.parametrize("route", ["run", "onnx", "tflite", "c"])
 def test_answers_stay_within_rounding(quantized, route):
+    """Rounding the outputs to 8 bits alone gives about 40 dB, and integer kernels round otherwise in every layer."""
     source, samples, want = quantized
-    assert_close(want, run_through(route, source, samples, want[0]), 35)
+    assert_close(want, run_through(route, source, samples, want[0]), 30 if route in ("tflite", "c") else 40)
 
 
 def test_tflite_computes_in_integers_with_the_models_scales(quantized):
@@ -78,7 +79,9 @@ def faked(name, source, scale, zero_point="zero", axis=""):
 
 @pytest.mark.parametrize("route", ["tflite", "c"])
 def test_batch_norm_of_a_model_trained_with_quantization_joins_the_weight_scales(route, tmp_path):
-    body = faked("image", "x", 0.03) + faked("weights", "W", [0.02, 0.03, 0.04], "zeros", "<axis=0>").replace(", 0.", ",0.")
+    body = faked("image", "x", 0.03) + faked("weights", "W", [0.02, 0.03, 0.04], "zeros", "<axis=0>").replace(
+        ", 0.", ",0."
+    )
     body += """sums = Conv<pads=[1,1]>(image, weights)
         column = Unsqueeze(sums, [2])
         normal = BatchNormalization(column, [1.5,-0.5,0.7], B, M, [0.5,1.0,2.0])
