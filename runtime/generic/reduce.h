@@ -108,12 +108,12 @@ SPRAT_RUNNING_SUM(sprat_cumsum_f64, double, double)
 SPRAT_RUNNING_SUM(sprat_cumsum_i32, int32_t, uint32_t)
 SPRAT_RUNNING_SUM(sprat_cumsum_i64, int64_t, uint64_t)
 
-/* Sums have 19 bits of fraction. TFLite Micro starts them at minus the zero point, which can break a tie. */
+/* Sums have 19 bits of fraction. As in TFLite Micro, they start from a stored 0, not a real one. */
 static inline void sprat_cumsum_quantized(const void* from, const sprat_coding* in, void* to, const sprat_coding* out,
                                           const sprat_lines* lines, int32_t exclusive, int32_t reverse,
                                           int32_t multiplier, int32_t shift) {
   for (int32_t line = 0; line < sprat_line_count(lines); ++line) {
-    int64_t sum = -in->zero_point;
+    int64_t sum = (int64_t)-in->zero_point * (1 << 19);
     for (int32_t k = 0, start = sprat_line_start(lines, line); k < lines->size; ++k) {
       const int32_t at = sprat_line_place(lines, start, k, reverse);
       const int64_t before = sum;

@@ -72,7 +72,8 @@ void expect_one_scale(const Type& a, const Type& b) {
 
 Type infer_binary(const Binary& binary, const Operands& operands) {
   const Type &a = operands[0], &b = operands[1];
-  expect_same_element(a, b);
+  // TFLite Micro's 16-bit PReLU has 8-bit slopes.
+  if (binary.kind != BinaryKind::Prelu || !a.is_quantized() || !b.is_quantized()) expect_same_element(a, b);
   const BinaryKernels kernels = binary_kernels(binary.kind);
   if (!kernels.i32 || !binary.activation.is_none()) expect_real(a);
   if (!kernels.f32 && (is_float(a.element) || a.is_quantized())) {
@@ -99,18 +100,22 @@ sprat_pairing pairing_of(int32_t gain, FixedScale a, FixedScale b, FixedScale re
   return {gain, a.multiplier, a.shift, b.multiplier, b.shift, result.multiplier, result.shift};
 }
 
-// Nothing where 32 bits could overflow, or TFLite's method would lose the operands' precision.
+// Nothing where 32 bits could overflow, or TFLite has no method.
 std::optional<sprat_pairing> quantized_pairing(BinaryKind kind, const Type& a, const Type& b, const Type& result) {
   using enum BinaryKind;
   if (!is_narrow_quantized(a) || !is_narrow_quantized(b)) return std::nullopt;
   const bool are_bytes = size_of(a.element) == 1;
   if (is_comparison(kind)) {
+    // In 16 bits TFLite's kernels ignore or misread the scales, so the real values are compared.
     if (!are_bytes || a.scale() >= 1 || b.scale() >= 1) return std::nullopt;
     return pairing_of(8, to_fixed_scale(a.scale()), to_fixed_scale(b.scale()), {});
   }
   if (!is_narrow_quantized(result)) return std::nullopt;
   if (picks_an_operand(kind)) return sprat_pairing{};
-  if (!are_bytes && (a.element != ElementType::I16 || a.zero_point() != 0 || b.zero_point() != 0)) return std::nullopt;
+  const auto is_small = [](const Type& type) {
+    return size_of(type.element) == 1 || (type.element == ElementType::I16 && type.zero_point() == 0);
+  };
+  if (!is_small(a) || !is_small(b)) return std::nullopt;
   switch (kind) {
     case Add:
     case Sub: {
@@ -119,7 +124,7 @@ std::optional<sprat_pairing> quantized_pairing(BinaryKind kind, const Type& a, c
     }
     case Mul: return pairing_of(0, {}, {}, mul_scale(a, b, result));
     case Div: return pairing_of(0, {}, {}, to_fixed_scale(a.scale() / (b.scale() * result.scale())));
-    case Prelu: return pairing_of(0, to_fixed_scale(double{a.scale()} / result.scale()), {}, mul_scale(a, b, result));
+    case Prelu: return pairing_of(0, slope_scale(a, result), {}, slope_scale(a, result, b.scale()));
     case SquaredDifference: {
       const int32_t gain = are_bytes ? 7 : 0;
       const double common = 2.0 * std::max(a.scale(), b.scale());

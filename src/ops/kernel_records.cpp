@@ -57,6 +57,11 @@ Record lines_along(const Type& type, int64_t axis) {
 
 int64_t count_along(const Type& type, const Ints& axes) { return product(permuted(type.sizes(), axes)); }
 
+FixedScale slope_scale(const Type& x, const Type& y, float slope) {
+  if (x.element == ElementType::U8) return to_fixed_scale(x.scale() * slope / y.scale());
+  return to_fixed_scale(double{x.scale()} * slope / y.scale());
+}
+
 void call_rescale(Program& program, FixedScale positive, FixedScale negative, const Activation& activation) {
   const Slot x = program.input(0), y = program.output();
   program.call(SPRAT_KERNEL(sprat_rescale_sides),

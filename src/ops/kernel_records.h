@@ -25,6 +25,9 @@ Record lines_along(const Type& type, int64_t axis);
 // How many elements differ only in their `axes`.
 int64_t count_along(const Type& type, const Ints& axes);
 
+// x's scale times `slope`, over y's. LiteRT, whose results uint8 follows, takes it in float.
+FixedScale slope_scale(const Type& x, const Type& y, float slope = 1);
+
 // From one quantization to another, with `negative` in place of `positive` below the zero point.
 void call_rescale(Program& program, FixedScale positive, FixedScale negative, const Activation& activation = {});
 

@@ -18,9 +18,9 @@ struct SideScales {
   FixedScale negative;
 };
 
-// For the functions that are linear on each side of zero. TFLite takes these ratios in float.
+// For the functions that are linear on each side of zero.
 std::optional<SideScales> side_scales(const Unary& unary, const Type& x, const Type& y) {
-  const auto slope = [&](float real) { return to_fixed_scale(x.scale() * real / y.scale()); };
+  const auto slope = [&](float real) { return slope_scale(x, y, real); };
   switch (unary.kind) {
     case UnaryKind::Abs: return SideScales{slope(1), slope(-1)};
     case UnaryKind::Neg: return SideScales{slope(-1), slope(-1)};
@@ -30,7 +30,7 @@ std::optional<SideScales> side_scales(const Unary& unary, const Type& x, const T
 }
 
 FixedScale rsqrt_scale(const Type& x, const Type& y) {
-  return to_fixed_scale(std::ldexp(1.0 / (std::sqrt(x.scale()) * y.scale()), -20));
+  return to_fixed_scale(std::ldexp(1.0 / (std::sqrt(double{x.scale()}) * y.scale()), -20));
 }
 
 // The float kernel's answer, but where TFLite's tables are made otherwise.

@@ -102,7 +102,7 @@ void lower_cumsum(const CumSum& cumsum, Program& program) {
   const Slot x = program.input(0), y = program.output();
   const Record lines = lines_along(x.type, cumsum.axis);
   if (x.type.is_quantized()) {
-    if (!is_narrow_quantized(x.type) || !is_narrow_quantized(y.type)) return;
+    if (x.type.element != ElementType::I8 || !is_narrow_quantized(x.type) || !is_narrow_quantized(y.type)) return;
     const FixedScale scale = to_fixed_scale(x.type.scale() / std::ldexp(double{y.type.scale()}, 19));
     return program.call(SPRAT_KERNEL(sprat_cumsum_quantized),
                         {x, coding_of(x.type), y, coding_of(y.type), lines, cumsum.exclusive, cumsum.reverse,
@@ -142,7 +142,7 @@ const Operator CumSum::kOperator = define<CumSum>({
     .summary = "Running sums along an axis.",
     .infer = infer_cumsum,
     .axes = acts_along(&CumSum::axis),
-    .scales = kOwnScale,
+    // No scale rule: its int8 form, which only TFLite Micro has, is wrong unless the zero point is 0.
     .lower = lower_cumsum,
 });
 

@@ -123,7 +123,7 @@ void lower_clamp(const Clamp& clamp, Program& program) {
   if (x.type.element == ElementType::F32) {
     program.call(SPRAT_KERNEL(sprat_clamp_f32), {x, y, y.type.element_count(), clamp.range.low, clamp.range.high});
   } else if (is_narrow_quantized(x.type) && is_narrow_quantized(y.type)) {
-    const FixedScale scale = to_fixed_scale(x.type.scale() / y.type.scale());
+    const FixedScale scale = slope_scale(x.type, y.type);
     call_rescale(program, scale, scale, clamp.range);
   }
 }

@@ -110,7 +110,7 @@ constexpr KernelRow kKernelRows[] = {
   {"REDUCE_ALL",             "all",                kBool,                          0,                  kBool,                      0,           kBool},
   {"ARG_MAX",                "arg_max",            kF | kAny8 | kI32 | kBool,      0,                  kMicro8,                    kBytes,      kF | kQU8 | kI32},
   {"ARG_MIN",                "arg_min",            kF | kAny8 | kI32 | kBool,      0,                  kMicro8,                    0,           kF | kQU8 | kI32},
-  {"CUMSUM",                 "cumsum",             kF | kInts,                     kF,                 kF,                         0,           0},
+  {"CUMSUM",                 "cumsum",             kF | kInts,                     kF,                 kF | kQ8,                   0,           0},
   {"TOPK_V2",                "top_k",              kNumbers,                       0,                  0,                          0,           0},
   {"SOFTMAX",                "softmax",            kF | kQ,                        kGpu,               kF | kSigned,               kQ,          kF | kBytes},
   {"LOG_SOFTMAX",            "log_softmax",        kF | kBytes,                    0,                  kF | kQ8,                   0,           kF | kQU8},
