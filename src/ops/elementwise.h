@@ -47,7 +47,7 @@ enum class BinaryKind : uint8_t {
 std::span<const std::string_view> enum_names(BinaryKind);
 inline bool is_comparison(BinaryKind kind) { return kind >= BinaryKind::Equal; }
 
-// Both inputs have one element type. Only Add, Sub, Mul and Div take an activation, and not on plain integers.
+// One element type, but for quantized slopes. Only Add, Sub, Mul and Div take an activation, and not on plain integers.
 struct Binary {
   BinaryKind kind = BinaryKind::Add;
   Activation activation;
