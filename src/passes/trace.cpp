@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <filesystem>
 #include <map>
 #include <set>
 
@@ -92,6 +93,19 @@ int64_t nodes_in(const Model& model) {
   return count;
 }
 
+// Files of an earlier trace would be taken for steps of this one. They begin with the step that their name gives.
+void prepare_folder(const std::string& folder) {
+  make_folder(folder);
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
+    const std::string stem = entry.path().stem();
+    const size_t dash = stem.find_first_not_of("0123456789");
+    if (entry.path().extension() != ".diff" || dash == std::string::npos || !entry.is_regular_file(ignored)) continue;
+    const std::string heading = fmt::format("# {}\n# ", stem.substr(dash + 1));
+    if (map_file(entry.path()).text().starts_with(heading)) std::filesystem::remove(entry.path(), ignored);
+  }
+}
+
 }  // namespace
 
 Trace::Trace(const PassOptions& options, Notes& notes, const RewriteCount& count)
@@ -121,7 +135,7 @@ void Trace::watch_stage(std::string_view name, Model& model, const std::function
 void Trace::run_and_write(std::string_view name, Model& model, const std::function<void()>& step,
                           bool counts_rewrites) {
   if (options_.trace_folder.empty()) return step();
-  make_folder(options_.trace_folder);
+  if (!std::exchange(has_folder_, true)) prepare_folder(options_.trace_folder);
   const int64_t first = count_.done;
   const auto start = std::chrono::steady_clock::now();
   const auto write = [&](const char* failure) {

@@ -26,6 +26,7 @@ class Trace {
   const RewriteCount& count_;
   // A clone of the model as the last step left it.
   std::optional<Model> before_;
+  bool has_folder_ = false;
   int64_t files_ = 0;
 };
 

@@ -160,6 +160,14 @@ TEST_F(Tracing, WritesADiffForEachPassThatChangedSomething) {
   EXPECT_CONTAINS(file("003-convert-layout.diff"), "transpose(%x)");
 }
 
+TEST_F(Tracing, ReplacesAnEarlierTraceAndNothingElse) {
+  run_passes({.trace_folder = folder}, all_passes(), kLayer);
+  write_file(folder + "/002-mine.diff", "--- a\n");
+  run_passes({.trace_folder = folder}, {&kSinToCos}, kSine);
+  EXPECT_EQ(file_count(), 2);
+  EXPECT_EQ(file("002-mine.diff"), "--- a\n");
+}
+
 TEST_F(Tracing, StillWritesWhenAPassFails) {
   EXPECT_CONTAINS(failure_of([&] { run_passes({.trace_folder = folder}, {&kSinToCos, &kGiveUp}, kSine); }),
                   "pass give-up");

@@ -50,14 +50,17 @@ class Offer {
     for (const Reached& value : reached_) keys.insert(key_of(value.view));
   }
 
-  // The best nodes to move, or none if no transposes can be saved.
+  // The best nodes to move, or none if nothing can be saved.
   std::vector<std::pair<Node*, Move>> best_moves() {
     for (const Reached& value : reached_) add_costs(value);
     const std::vector<bool> is_moved = cut_.solve();
     const std::vector<bool> none(is_moved.size());
     int64_t gain = 0;
     for (const Reached& value : reached_) {
-      gain += (count_orders(value, none) - count_orders(value, is_moved)) * transpose_cost(value.view.root->type());
+      const auto saved = [&](bool down_to_shape) {
+        return count_orders(value, none, down_to_shape) - count_orders(value, is_moved, down_to_shape);
+      };
+      gain += saved(false) * transpose_cost(value.view.root->type()) + saved(true);
     }
     std::vector<std::pair<Node*, Move>> moves;
     for (auto& [id, mover] : movers_) {
@@ -162,10 +165,12 @@ class Offer {
     }
   }
 
-  int64_t count_orders(const Reached& value, const std::vector<bool>& is_moved) const {
-    std::set<OfferKey> orders;
+  int64_t count_orders(const Reached& value, const std::vector<bool>& is_moved, bool down_to_shape) const {
+    std::vector<std::pair<OfferKey, Shape>> orders;
     for (const Terminal& terminal : value.terminals) {
-      orders.insert(key_of(is_moved[vertex_of(terminal)] ? value.view : View{value.view.root, terminal.order}));
+      const View view = is_moved[vertex_of(terminal)] ? value.view : View{value.view.root, terminal.order};
+      std::pair order(key_of(view), down_to_shape ? permuted(view.root->shape(), view.order) : Shape{});
+      if (std::ranges::count(orders, order) == 0) orders.push_back(std::move(order));
     }
     return std::ssize(orders);
   }
@@ -195,7 +200,7 @@ void minimize_transposes(Rewriter& rewriter, const PassContext& context) {
     if (node->is_erased() || !node->is<Transpose>()) continue;
     const View view = view_behind(node->result());
     const View plain = {view.root, axis_range(0, view.root->rank())};
-    if (key_of(view) == key_of(plain) || view.root->constant() != nullptr) continue;
+    if (view.root->constant() != nullptr) continue;
     if (!try_offer(rewriter, plain, context.target, tried)) try_offer(rewriter, view, context.target, tried);
   }
 }

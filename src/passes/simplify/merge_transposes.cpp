@@ -21,6 +21,9 @@ bool merge_transpose_pair(Node& outer, Rewriter& rewriter) {
 bool lower_transpose_rank(Node& node, Rewriter& rewriter) {
   constexpr int64_t kHighestRank = 4;
   if (!node.is<Transpose>() || node.result()->rank() <= kHighestRank) return false;
+  // Reshapes would part it from a transpose that is about to absorb it.
+  if (std::ranges::any_of(node.result()->uses(), [](const Use& use) { return use.user->is<Transpose>(); }))
+    return false;
   const Shape& shape = node.input(0)->shape();
   if (any_unknown(shape) || has_scale_for_each_index(node.result())) return false;
   const Ints present = without_unit_axes(axis_range(0, std::ssize(shape)), shape);

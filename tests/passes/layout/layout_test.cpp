@@ -91,6 +91,15 @@ TEST(MinimizeTransposes, OneDimensionalConvolutionsShareALayout) {
                    "reshape transpose conv tanh conv transpose reshape");
 }
 
+TEST(MinimizeTransposes, ImagesOfOnePixelNeedNoReshapesBetweenLayers) {
+  expect_operators("", R"(
+    graph(%x: f32[1,4,1,1]) {
+      %a = conv(%x, f32[4,1,1,4] random(1)) {layout = nchw}
+      return conv(mul(%a, tanh(%a)), f32[4,1,1,4] random(2)) {layout = nchw}
+    })",
+                   "reshape conv tanh mul conv reshape");
+}
+
 TEST(MinimizeTransposes, LeavesWhatCannotGain) {
   expect_unchanged("layout", "graph(%x: f32[3,3]) { return add(%x, transpose(%x) {order = [1,0]}) }");
   expect_unchanged("layout", "graph(%x: f32[2,3]) { return exp(transpose(sin(%x)) {order = [1,0]}) }");

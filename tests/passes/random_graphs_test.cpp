@@ -1,0 +1,40 @@
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+#include "helpers/rewrites.h"
+#include "passes/random_graph.h"
+#include "support/error.h"
+
+// SPRAT_FIRST_SEED and SPRAT_SEEDS choose other graphs.
+
+namespace sprat {
+namespace {
+
+uint64_t setting(const char* name, uint64_t fallback) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::stoull(text) : fallback;
+}
+
+void expect_pipeline_keeps_answers(const RandomGraphOptions& options) {
+  constexpr std::string_view kTargets[] = {"litert", "cortex-m4", "litert-gpu", "onnx", "tflm"};
+  const uint64_t first = setting("SPRAT_FIRST_SEED", 0);
+  for (uint64_t seed = first; seed < first + setting("SPRAT_SEEDS", 250); ++seed) {
+    const std::string_view target = kTargets[seed % std::size(kTargets)];
+    SCOPED_TRACE(fmt::format("seed {} for {}", seed, target));
+    const Model model = random_graph(seed, options);
+    try {
+      optimized("", model, target);
+    } catch (const Error& error) {
+      ADD_FAILURE() << error.what() << "\n" << to_text(model);
+    }
+  }
+}
+
+TEST(RandomGraphs, Float) { expect_pipeline_keeps_answers({}); }
+TEST(RandomGraphs, Quantized) { expect_pipeline_keeps_answers({.quantized = true}); }
+TEST(RandomGraphs, OpenBatch) { expect_pipeline_keeps_answers({.open_sizes = 1}); }
+TEST(RandomGraphs, OpenImage) { expect_pipeline_keeps_answers({.open_sizes = 3, .steps = 8}); }
+
+}  // namespace
+}  // namespace sprat
