@@ -23,9 +23,9 @@ struct Chain {
 
 constexpr Chain kChains[] = {
     {"convolutions", R"(
-      %a = conv(%x, f32[4,1,1,4] random(1)) {layout = channels_first}
+      %a = conv(%x, f32[4,1,1,4] random(1)) {layout = nchw}
       %y = relu(add(mul(%a, f32[4,1,1] random(2)), f32[4,1,1] random(3))))"},
-    {"residuals", "%y = add(%x, tanh(conv(%x, f32[4,1,1,4] random(1)) {layout = channels_first}))"},
+    {"residuals", "%y = add(%x, tanh(conv(%x, f32[4,1,1,4] random(1)) {layout = nchw}))"},
     {"transposes", "%y = transpose(tanh(transpose(%x) {order = [0,2,3,1]})) {order = [0,3,1,2]}"},
     {"reshapes", "%y = reshape(tanh(reshape(%x) {shape = [4,16]})) {shape = [1,4,4,4]}"},
     {"arithmetic", "%y = add(mul(%x, f32[] {-1}), f32[] {0.5})"},
