@@ -11,7 +11,13 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 find_program(SPRAT_CCACHE ccache)
 if(SPRAT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${SPRAT_CCACHE})
+  # With paths relative to the checkout, one cache serves every checkout and the Python build.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${SPRAT_CCACHE})
+endif()
+
+if(SPRAT_LIBRARY)
+  set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+  set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 endif()
 
 add_compile_options(-Wall -Wextra -Wshadow=local -Wno-missing-field-initializers -Wno-sign-compare)

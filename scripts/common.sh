@@ -34,8 +34,6 @@ install_python_tools() {
 # build PRESET
 build() {
   step "Building the $1 preset"
-  # Paths relative to the checkout let ccache serve every checkout.
-  export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
   cmake --preset "$1" --log-level=WARNING >/dev/null
   cmake --build --preset "$1" --parallel "$(nproc)"
 }

@@ -1,8 +1,10 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(sprat main.cpp parser.cpp terminal.cpp)
-target_link_libraries(sprat PRIVATE sprat_driver CLI11::CLI11)
-target_compile_definitions(sprat PRIVATE SPRAT_VERSION="${PROJECT_VERSION}")
+add_library(sprat_cli STATIC parser.cpp program.cpp terminal.cpp)
+target_link_libraries(sprat_cli PUBLIC sprat_driver PRIVATE CLI11::CLI11)
+target_compile_definitions(sprat_cli PRIVATE SPRAT_VERSION="${PROJECT_VERSION}")
 # Optimizing CLI11 takes far longer than it could ever save.
 set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
-install(TARGETS sprat)
+
+add_executable(sprat main.cpp)
+target_link_libraries(sprat PRIVATE sprat_cli)

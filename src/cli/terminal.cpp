@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "support/text.h"
+#include "report/table.h"
 
 namespace sprat {
 namespace {
@@ -55,11 +55,9 @@ void TerminalNotes::added(const Entry& entry) {
 
 void TerminalNotes::print(std::string_view label, int colour, std::string_view text) {
   clear_progress();
-  std::vector<std::string> lines = split_at(text, '\n');
-  for (std::string& line : lines) line = printable(line);
   const std::string shown =
       has_colour_ ? fmt::format("\033[1;{}m{}:\033[0m", colour, label) : fmt::format("{}:", label);
-  to_stderr(fmt::format("{} {}\n", shown, join(lines, "\n")));
+  to_stderr(fmt::format("{} {}\n", shown, printable_lines(text)));
 }
 
 }  // namespace sprat

@@ -10,6 +10,7 @@
 #include "ops/folding.h"
 #include "ops/movement.h"
 #include "support/error.h"
+#include "support/interrupt.h"
 #include "support/text.h"
 
 namespace sprat {
@@ -158,6 +159,7 @@ std::vector<Tensor> Step::compute(Inputs inputs, RunContext& context) const {
 }
 
 std::vector<Tensor> Step::run(std::span<const Tensor> values, RunContext& context) const {
+  check_interrupt();
   try {
     std::vector<const Tensor*> inputs;
     inputs.reserve(node_->inputs().size());

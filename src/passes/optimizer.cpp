@@ -6,6 +6,7 @@
 #include "passes/legalize/legalize.h"
 #include "passes/order.h"
 #include "passes/trace.h"
+#include "support/interrupt.h"
 #include "support/text.h"
 
 namespace sprat {
@@ -105,6 +106,7 @@ void Optimizer::note_fired(size_t index, int64_t before) {
 
 void Optimizer::run_pass(size_t index, Model& model) {
   if (settled_at_[index] == count_.done) return;
+  check_interrupt();
   const Pass& pass = *passes_[index];
   const int64_t before = count_.done;
   trace_->watch_pass(pass.name, model, [&] {

@@ -41,6 +41,12 @@ std::string Table::text() const {
   return text;
 }
 
+std::string printable_lines(std::string_view text) {
+  std::vector<std::string> lines = split_at(text, '\n');
+  for (std::string& line : lines) line = printable(line);
+  return join(lines, "\n");
+}
+
 std::string bytes_text(int64_t bytes) { return with_commas(bytes) + (bytes == 1 ? " byte" : " bytes"); }
 
 std::string decibels_text(double signal_to_noise_db) {

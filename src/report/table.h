@@ -23,6 +23,9 @@ class Table {
   std::vector<std::vector<std::string>> rows_;
 };
 
+// Like printable(), but it keeps the newlines.
+std::string printable_lines(std::string_view text);
+
 // "1 byte", "53,936 bytes"
 std::string bytes_text(int64_t bytes);
 // "41.2 dB", or "exact" for infinity.

@@ -11,6 +11,7 @@
 #include <filesystem>
 
 #include "support/error.h"
+#include "support/interrupt.h"
 #include "support/text.h"
 
 namespace sprat {
@@ -44,6 +45,14 @@ void write_pieces(const Descriptor& descriptor, const OutputFile& file) {
   }
 }
 
+// It gets a name only once it is whole, so not even a kill leaves a part behind. -1 where the system cannot do that.
+int open_unnamed_file([[maybe_unused]] const std::string& folder) {
+#ifdef O_TMPFILE
+  if (::access("/proc/self/fd", F_OK) == 0) return ::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+#endif
+  return -1;
+}
+
 // A finished file that waits beside its place, and is removed unless it is committed.
 class StagedFile {
  public:
@@ -66,11 +75,17 @@ class StagedFile {
     if (exists && !S_ISREG(existing.st_mode)) usage_error("{}: cannot write: not a regular file", file.path);
 
     const std::string name = fmt::format("{}/.sprat-{}-{}", folder_of(place_), ::getpid(), static_cast<void*>(this));
-    const Descriptor descriptor(::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    const int unnamed = open_unnamed_file(folder_of(place_));
+    const Descriptor descriptor(unnamed >= 0 ? unnamed
+                                             : ::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
     if (descriptor.number() < 0) fail_on(file.path, "write");
     temporary_ = name;
     if (exists) ::fchmod(descriptor.number(), existing.st_mode & 0777);
     write_pieces(descriptor, file);
+    const std::string handle = fmt::format("/proc/self/fd/{}", unnamed);
+    if (unnamed >= 0 && ::linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+      fail_on(file.path, "write");
+    }
   }
 
   void commit() {
@@ -115,6 +130,7 @@ Bytes OutputFile::joined() const {
 void write_files(const std::vector<OutputFile>& files) {
   std::vector<StagedFile> staged(files.size());
   for (size_t i = 0; i < files.size(); ++i) staged[i].stage(files[i]);
+  check_interrupt();
   for (StagedFile& file : staged) file.commit();
 }
 

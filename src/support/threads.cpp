@@ -13,6 +13,8 @@
 #include <thread>
 #include <vector>
 
+#include "support/interrupt.h"
+
 namespace sprat {
 namespace {
 
@@ -149,9 +151,23 @@ size_t thread_index() { return this_thread_index; }
 void parallel_for(size_t count, const std::function<void(size_t)>& task) {
   if (count > 1 && !inside_task && thread_count() > 1) {
     static ThreadPool pool;
-    if (pool.try_run(count, task)) return;
+    // Only the calling thread hears of an interrupt, so it tells the others.
+    std::atomic<bool> interrupted = false;
+    const auto unless_interrupted = [&](size_t index) {
+      try {
+        check_interrupt();
+        if (!interrupted) task(index);
+      } catch (const Interrupted&) {
+        interrupted = true;
+        throw;
+      }
+    };
+    if (pool.try_run(count, unless_interrupted)) return;
   }
-  for (size_t index = 0; index < count; ++index) task(index);
+  for (size_t index = 0; index < count; ++index) {
+    check_interrupt();
+    task(index);
+  }
 }
 
 void parallel_ranges(int64_t count, int64_t grain, const std::function<void(int64_t, int64_t)>& task) {

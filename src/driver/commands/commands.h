@@ -22,7 +22,9 @@ Command list_command();
 
 // What `convert` does, to the model that `load` makes of the path.
 using ModelLoader = std::function<Model(const std::string& path, const ReadOptions&, Notes&)>;
-Outcome convert_loaded(const ModelLoader& load, const Arguments& arguments, Notes& notes);
+using ExtraPasses = std::function<void(Model&, class Optimizer&)>;
+Outcome convert_loaded(const ModelLoader& load, const Arguments& arguments, Notes& notes,
+                       const ExtraPasses& extra_passes = {});
 
 inline constexpr CommandOption kModelOperand = {"model", "MODEL", "A .pt2, .onnx, .tflite or .circle file",
                                                 CommandOption::Kind::Operand};

@@ -54,7 +54,7 @@ void verify_result(const Model& model) {
 
 }  // namespace
 
-Outcome convert_loaded(const ModelLoader& load, const Arguments& typed, Notes& notes) {
+Outcome convert_loaded(const ModelLoader& load, const Arguments& typed, Notes& notes, const ExtraPasses& extra_passes) {
   const CommandOptions options = convert_options();
   Arguments arguments = typed;
   std::vector<LayerOverride> layers = apply_recipe(arguments, options);
@@ -81,6 +81,7 @@ Outcome convert_loaded(const ModelLoader& load, const Arguments& typed, Notes& n
     };
     optimizer.expect_quantizing(quantizer.makes_integers());
     optimizer.optimize(model);
+    if (extra_passes) extra_passes(model, optimizer);
     verify_result(model);
     if (quantizer.has_work()) {
       // The steps on either side of quantizing must keep the answers, and are checked apart.

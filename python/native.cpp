@@ -1,0 +1,139 @@
+// The extension behind the Python package. Arrays cross over as .npy bytes, so it needs no NumPy to build.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <mutex>
+
+#include "api/job.h"
+#include "cli/program.h"
+#include "data/npy.h"
+#include "driver/commands/commands.h"
+#include "driver/source.h"
+#include "execute/executor.h"
+
+namespace nb = nanobind;
+
+namespace sprat {
+namespace {
+
+// Paths need not be UTF-8, so words arrive as bytes.
+using Words = std::vector<nb::bytes>;
+using Settings = std::vector<std::pair<std::string, nb::bytes>>;
+
+std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+std::vector<std::string> texts_of(const Words& words) {
+  std::vector<std::string> texts;
+  for (const nb::bytes& word : words) texts.push_back(text_of(word));
+  return texts;
+}
+
+api::Options options_of(const Settings& settings) {
+  api::Options options;
+  for (const auto& [name, value] : settings) options.emplace(name, text_of(value));
+  return options;
+}
+
+// Releases the GIL for the work, and takes it back only to pass on notes and to look for Ctrl-C.
+void without_gil(const std::function<void(const api::Hooks&)>& work) {
+  const nb::module_ errors = nb::module_::import_("sprat._errors");
+  const api::Hooks hooks = {
+      .on_note =
+          [&](bool is_warning, const std::string& text) {
+            const nb::gil_scoped_acquire gil;
+            errors.attr("show_note")(is_warning, text);
+          },
+      .should_stop =
+          [] {
+            const nb::gil_scoped_acquire gil;
+            return PyErr_CheckSignals() != 0;
+          },
+  };
+  try {
+    const nb::gil_scoped_release released;
+    work(hooks);
+  } catch (const api::Error& error) {
+    // After an interrupt, the signal handler's exception is still pending.
+    if (PyErr_Occurred() != nullptr) throw nb::python_error();
+    errors.attr("raise_error")(static_cast<int>(error.kind()), error.what());
+  }
+}
+
+std::string run_named_command(const std::string& command, const Words& operands, const Settings& settings) {
+  const std::vector<std::string> texts = texts_of(operands);
+  const api::Options options = options_of(settings);
+  std::string json;
+  without_gil([&](const api::Hooks& hooks) { json = api::run_command(command, texts, options, hooks).json; });
+  return json;
+}
+
+int run_words(const Words& words) {
+  const std::vector<std::string> texts = texts_of(words);
+  std::vector<const char*> pointers;
+  for (const std::string& text : texts) pointers.push_back(text.c_str());
+  return run_program(static_cast<int>(pointers.size()), pointers.data());
+}
+
+class LoadedModel {
+ public:
+  LoadedModel(const nb::bytes& path, const Settings& settings) : path_(text_of(path)) {
+    const api::Options options = options_of(settings);
+    without_gil([&](const api::Hooks& hooks) {
+      api::run_job(hooks, [&](Notes& notes) {
+        const Command load = {.name = "load", .options = source_options()};
+        model_ = load_model(path_, read_options_from(api::checked_arguments(load, {}, options)), notes);
+      });
+    });
+  }
+
+  Words run(const Words& arrays) {
+    std::vector<std::string> files = texts_of(arrays);
+    std::vector<Bytes> results;
+    with_executor([&](Executor& executor) {
+      const auto ports = model_.main().public_inputs();
+      if (files.size() != ports.size()) usage_error("the model takes {} inputs, not {}", ports.size(), files.size());
+      std::vector<Tensor> inputs;
+      for (size_t i = 0; i < files.size(); ++i)
+        inputs.push_back(as_input(read_npy(Bytes(std::move(files[i]))), *ports[i]));
+      for (const Tensor& output : executor.run(inputs)) results.push_back(write_npy({}, output).joined());
+    });
+    Words outputs;
+    for (const Bytes& result : results) outputs.emplace_back(result.data(), result.size());
+    return outputs;
+  }
+
+  void reset() {
+    with_executor([](Executor& executor) { executor.reset_state(); });
+  }
+
+ private:
+  // It is made on first use, so that a model which cannot run can still be inspected.
+  void with_executor(const std::function<void(Executor&)>& work) {
+    without_gil([&](const api::Hooks& hooks) {
+      const std::lock_guard lock(mutex_);
+      api::run_job(hooks, [&](Notes&) {
+        about_file(path_, [&] { work(executor_ ? *executor_ : executor_.emplace(model_.main())); });
+      });
+    });
+  }
+
+  std::string path_;
+  Model model_;
+  std::mutex mutex_;
+  std::optional<Executor> executor_;
+};
+
+}  // namespace
+}  // namespace sprat
+
+NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
+  module.def("run_command", sprat::run_named_command);
+  module.def("run_program", sprat::run_words);
+  nb::class_<sprat::LoadedModel>(module, "LoadedModel")
+      .def(nb::init<const nb::bytes&, const sprat::Settings&>())
+      .def("run", &sprat::LoadedModel::run)
+      .def("reset", &sprat::LoadedModel::reset);
+}
