@@ -40,21 +40,6 @@ bool fits_one_of_batch(std::span<const int64_t> sizes, const Shape& shape) {
               "give the input's shape, or that with a first axis that counts samples");
 }
 
-Tensor as_input(const Tensor& data, const Value& input) {
-  Shape shape = data.type().shape;
-  if (!sizes_fit(to_ints(shape), input.shape())) {
-    if (!fits_one_of_batch(to_ints(shape), input.shape())) refuse_shape(to_ints(shape), input);
-    shape.insert(shape.begin(), 1);
-  }
-  const Type type = input.type().with_shape(shape);
-  const ElementType given = data.type().element;
-  if (given == type.element) return data.reinterpreted(type);
-  if (is_float(given) || is_float(type.element)) return Tensor::from_reals(type, data.to_reals());
-  if (!type.is_quantized()) return Tensor::from_ints(type, data.to_ints());
-  usage_error("the input '{}' takes {} or real numbers, not {}", printable(input.name()), to_string(type.element),
-              to_string(given));
-}
-
 // One input's share of the samples.
 struct InputColumn {
   InputColumn(NpyArray source, const Value& value) : array(std::move(source)), input(&value) {
@@ -250,6 +235,21 @@ class SomeSamples : public Samples {
 };
 
 }  // namespace
+
+Tensor as_input(const Tensor& data, const Value& input) {
+  Shape shape = data.type().shape;
+  if (!sizes_fit(to_ints(shape), input.shape())) {
+    if (!fits_one_of_batch(to_ints(shape), input.shape())) refuse_shape(to_ints(shape), input);
+    shape.insert(shape.begin(), 1);
+  }
+  const Type type = input.type().with_shape(shape);
+  const ElementType given = data.type().element;
+  if (given == type.element) return data.reinterpreted(type);
+  if (is_float(given) || is_float(type.element)) return Tensor::from_reals(type, data.to_reals());
+  if (!type.is_quantized()) return Tensor::from_ints(type, data.to_ints());
+  usage_error("the input '{}' takes {} or real numbers, not {}", printable(input.name()), to_string(type.element),
+              to_string(given));
+}
 
 std::unique_ptr<Samples> part_of(const Samples& all, std::vector<size_t> indices) {
   return std::make_unique<SomeSamples>(all, std::move(indices));

@@ -29,6 +29,9 @@ class Samples {
   virtual std::string name(size_t index) const = 0;
 };
 
+// One sample in the input's type, with a batch axis if it lacked one. Throws Usage if it does not suit.
+Tensor as_input(const Tensor& data, const Value& input);
+
 // Opens a .npy or .npz file, or a folder of .npy, image or .wav files.
 std::unique_ptr<Samples> open_samples(const std::string& path, const Graph& graph, const ImageOptions& images = {});
 
