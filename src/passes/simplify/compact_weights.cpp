@@ -45,7 +45,14 @@ bool rearrange_before_widening(Node& node, Rewriter& rewriter) {
   return true;
 }
 
-bool widen_small_constant(Node& node, Rewriter& rewriter) {
+// ONNX's runtimes compute an operator in integers only if all its inputs come from DequantizeLinear.
+bool is_in_quantized_group(const Use& use) {
+  return std::ranges::any_of(use.user->inputs(), [](const Value* input) {
+    return input != nullptr && input->producer_if<Dequantize>() != nullptr && compact_source(input) == nullptr;
+  });
+}
+
+bool widen_small_constant(Node& node, Rewriter& rewriter, const PassContext& context) {
   const Value* compact = node.results().size() == 1 ? compact_source(node.result()) : nullptr;
   if (compact == nullptr) return false;
   const auto is_bias = [](const Use& use) { return use.index == 2 && use.user->traits().has_weights; };
@@ -54,6 +61,7 @@ bool widen_small_constant(Node& node, Rewriter& rewriter) {
            use.user->input(0)->constant() == nullptr;
   };
   const std::vector<Use>& uses = node.result()->uses();
+  if (context.target.format == Format::Onnx && std::ranges::any_of(uses, is_in_quantized_group)) return false;
   const bool is_small = compact->type().element_count() <= kMostElementsWidened;
   if (!std::ranges::all_of(uses, is_bias) && (!is_small || std::ranges::any_of(uses, may_become_weights))) return false;
   rewriter.replace(node, rewriter.constant(Tensor::of(compact->shape(), compact->constant()->to_reals())));

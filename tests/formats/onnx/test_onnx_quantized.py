@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from helpers.onnx_models import assert_matches_onnxruntime, onnx_model, random_samples, run_through, saved
 from helpers.oracles import assert_close, litert, litert_operators, run_onnxruntime
@@ -18,7 +19,7 @@ NETWORK = (
     gate = Sigmoid(depthwise)
     gated = Mul(gate, small)
     joined = Concat<axis=1>(residual, gated)
-    smooth = AveragePool<kernel_shape=[2,2]>(joined)
+    smooth = AveragePool<kernel_shape=[3,3]>(joined)
     mean = GlobalAveragePool(smooth)
     flat = Reshape(mean, [1,16])
     hidden = Gemm<transB=1>(flat, F, C)
@@ -56,7 +57,7 @@ def quantized(request, tmp_path_factory):
 def test_answers_stay_within_rounding(quantized, route):
     """Rounding the outputs to 8 bits alone gives about 40 dB, and integer kernels round otherwise in every layer."""
     source, samples, want = quantized
-    assert_close(want, run_through(route, source, samples, want[0]), 30 if route in ("tflite", "c") else 40)
+    assert_close(want, run_through(route, source, samples, want[0]), 30 if route in ("tflite", "c") else 50)
 
 
 def test_tflite_computes_in_integers_with_the_models_scales(quantized):
@@ -70,6 +71,37 @@ def test_tflite_computes_in_integers_with_the_models_scales(quantized):
     assert {given[f"{name}_scale"] for name in ("x", "depthwise", "mean", "hidden", "y")} <= {
         tensor["quantization"][0] for tensor in tensors
     }
+
+
+FLOAT_KERNELS = {"Conv", "FusedConv", "Gemm", "MatMul", "Add", "Mul"}
+
+
+def operators_after_fusing(path):
+    """What ONNX Runtime makes of the file when it may optimize."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(path.with_name("fused.onnx"))
+    options.add_session_config_entry("session.qdqisint8allowed", "1")
+    onnxruntime.InferenceSession(path, options)
+    return {node.op_type for node in onnx.load(options.optimized_model_filepath).graph.node}
+
+
+@pytest.mark.parametrize("scheme", ["int8", "uint8"])
+def test_onnxruntime_finds_integer_kernels_for_what_sprat_quantizes(scheme, tmp_path):
+    model = onnx_model(*NETWORK)
+    source, samples = saved(model, tmp_path), random_samples(model, 16)
+    np.savez(tmp_path / "samples.npz", x=np.stack([sample[0] for sample in samples]))
+    options = ["--quantize", scheme, "--effort", "fast", "--calibration", tmp_path / "samples.npz"]
+    want = run_onnxruntime(source, samples)
+    assert_close(want, run_through("onnx", source, samples, want[0], *options), 22)
+    assert not FLOAT_KERNELS & operators_after_fusing(tmp_path / "model.onnx")
+
+
+def test_quantized_groups_survive_from_onnx_to_onnx(quantized):
+    source, samples, want = quantized
+    run_through("onnx", source, samples, want[0])
+    if not FLOAT_KERNELS & operators_after_fusing(source):
+        assert not FLOAT_KERNELS & operators_after_fusing(source.with_name("model.onnx"))
 
 
 def faked(name, source, scale, zero_point="zero", axis=""):
