@@ -52,6 +52,16 @@ def test_a_loop_may_gather_a_number_of_rows_that_its_input_decides(route, tmp_pa
     assert_matches_onnxruntime(onnx_model("float[2] x, int64 n", body), tmp_path, route, samples)
 
 
+@pytest.mark.parametrize("route", ["run", "onnx", "tflite"])
+@pytest.mark.parametrize("settings", ["[3], [0.1], [0.5]", "[9223372036854775807], [0.3]", "[5], [0.5], [9.0]"])
+def test_non_maximum_suppression(settings, route, tmp_path):
+    body = f"""corners = NonMaxSuppression(boxes, scores, {settings})
+        sizes = Abs(boxes)
+        centres = NonMaxSuppression<center_point_box=1>(sizes, scores, {settings})"""
+    model = onnx_model("float[2,12,4] boxes, float[2,3,12] scores", body)
+    assert_matches_onnxruntime(model, tmp_path, route, random_samples(model, 1))
+
+
 def test_a_branch_that_is_never_taken_need_not_suit_the_shapes(tmp_path):
     body = BRANCHES.replace("Sub(V, x)", "Reshape(x, [7])")
     source = saved(onnx_model("float[2,3] x, bool flag, float[3] V", body), tmp_path)

@@ -119,6 +119,11 @@ WINDOWS = {
         spread = ConvTranspose<strides=[2,1,2]>(cube, T)
         averaged = AveragePool<kernel_shape=[2,3,2], pads=[1,1,0,0,1,1]>(cube)""",
     ),
+    "unpooling": (
+        "float[2,3,4,4] x",
+        """highest, places = MaxPool<kernel_shape=[2,2], strides=[2,2]>(x)
+        y = MaxUnpool<kernel_shape=[2,2], strides=[2,2]>(highest, places)""",
+    ),
     "batch norm before padding": (
         "float[1,3,3,3] x, float[3] S, float[3] B, float[3] M, float[3,3,3,3] W",
         """normal = BatchNormalization(x, S, B, M, [0.5,1.0,2.0])

@@ -147,3 +147,18 @@ def test_dynamically_quantized_models(route, tmp_path):
     samples = random_samples(model, 4)
     want = run_onnxruntime(source, samples)
     assert_close(want, run_through(route, source, samples, want[0]), 45)
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_dynamically_quantized_lstm(per_channel, tmp_path):
+    inputs = "float[5,1,8] x, float[2,32,8] W, float[2,32,8] R, float[2,64] B"
+    model, source = (
+        onnx_model(inputs, 'y = LSTM<hidden_size=8, direction="bidirectional">(x, W, R, B)'),
+        tmp_path / "q.onnx",
+    )
+    floats = saved(onnx.shape_inference.infer_shapes(model), tmp_path)
+    quantization.quantize_dynamic(floats, source, per_channel=per_channel)
+    assert onnx.load(source).graph.node[0].op_type == "DynamicQuantizeLSTM"
+    samples = random_samples(model, 4)
+    want = run_onnxruntime(source, samples)
+    assert_close(want, run_through("run", source, samples, want[0]), 35)

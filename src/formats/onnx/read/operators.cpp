@@ -15,9 +15,9 @@ Items as_items(const Values& values) {
 
 std::map<std::string_view, Reader> index_readers() {
   std::map<std::string_view, Reader> index;
-  for (const auto family :
-       {attention_readers, control_readers, elementwise_readers, indexing_readers, layer_readers, movement_readers,
-        quantized_readers, recurrent_readers, reduction_readers, shape_readers, signal_readers, spatial_readers}) {
+  for (const auto family : {attention_readers, control_readers, detection_readers, elementwise_readers,
+                            indexing_readers, layer_readers, movement_readers, quantized_readers, recurrent_readers,
+                            reduction_readers, shape_readers, signal_readers, spatial_readers}) {
     for (const auto& entry : family()) index.insert(entry);
   }
   return index;

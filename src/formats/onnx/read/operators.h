@@ -22,6 +22,7 @@ using Readers = std::vector<std::pair<std::string_view, Reader>>;
 
 Readers attention_readers();
 Readers control_readers();
+Readers detection_readers();
 Readers elementwise_readers();
 Readers indexing_readers();
 Readers layer_readers();

@@ -146,6 +146,11 @@ Value* read_linear_average_pool(Call& c) {
   return quantize_like_input(c, build::transpose(c.b, y, inverse(order)), 3);
 }
 
+Value* read_linear_where(Call& c) {
+  Value* if_true = dequantize_input(c, 1);
+  return quantize_value(c, build::select(c.b, c.input(0), if_true, dequantize_input(c, 4)), {7});
+}
+
 Value* read_linear_concat(Call& c) {
   Values parts = {dequantize_input(c, 2)};
   for (size_t i = 5; i < c.input_count(); i += 3) parts.push_back(dequantize_input(c, i));
@@ -202,6 +207,7 @@ Readers quantized_readers() {
       {"com.microsoft.QLinearSoftmax", read_linear_softmax},
       {"com.microsoft.QLinearAveragePool", read_linear_average_pool<false>},
       {"com.microsoft.QLinearGlobalAveragePool", read_linear_average_pool<true>},
+      {"com.microsoft.QLinearWhere", read_linear_where},
       {"com.microsoft.QLinearConcat", read_linear_concat},
       {"com.microsoft.MatMulNBits", read_mat_mul_n_bits},
   };

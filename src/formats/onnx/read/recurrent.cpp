@@ -8,6 +8,7 @@
 #include "ops/build.h"
 #include "ops/folding.h"
 #include "ops/linear.h"
+#include "ops/movement.h"
 #include "support/text.h"
 
 namespace sprat::onnx {
@@ -40,11 +41,18 @@ GateFunction gate_function(const std::string& name, GateParameters& alphas, Gate
 
 class RecurrentLayer {
  public:
-  RecurrentLayer(Call& c, Cell cell) : c_(c), cell_(cell), batch_first_(c.flag("layout")), clip_(c.real("clip", 0)) {
+  // The weights and the recurrence are [directions, gates * units, inputs].
+  RecurrentLayer(Call& c, Cell cell, Value* weights, Value* recurrence)
+      : c_(c),
+        cell_(cell),
+        weights_(weights),
+        recurrence_(recurrence),
+        batch_first_(c.flag("layout")),
+        clip_(c.real("clip", 0)) {
     c.ignore({"hidden_size"});  // the weights say the same
     if (c.flag("input_forget")) unsupported("with coupled input and forget gates");
     reset_after_matmul_ = c.flag("linear_before_reset");
-    if (c.input(kSequence)->rank() != 3 || c.input(kWeights)->rank() != 3 || c.input(kRecurrence)->rank() != 3) {
+    if (c.input(kSequence)->rank() != 3 || weights->rank() != 3 || recurrence->rank() != 3) {
       malformed("its input and its weights must have three axes");
     }
     x_ = batch_first_ ? c.input(kSequence) : build::swap_axes(c.b, c.input(kSequence), 0, 1);
@@ -74,7 +82,8 @@ class RecurrentLayer {
   }
 
   build::RecurrentDirection direction_at(int64_t index, bool reverse) const {
-    build::RecurrentDirection direction = {part(kWeights, 0, index), part(kRecurrence, 0, index)};
+    build::RecurrentDirection direction = {build::take(c_.b, weights_, 0, index),
+                                           build::take(c_.b, recurrence_, 0, index)};
     if (Value* biases = part(kBiases, 0, index)) {
       const Dim rows = direction.input_weights->shape()[0];
       const Values halves = build::split(c_.b, biases, 0, {rows, rows});
@@ -200,6 +209,8 @@ class RecurrentLayer {
 
   Call& c_;
   Cell cell_;
+  Value* weights_;
+  Value* recurrence_;
   bool batch_first_;
   float clip_;
   bool reset_after_matmul_ = false;
@@ -211,7 +222,25 @@ class RecurrentLayer {
 
 template <Cell kCell>
 Values read_recurrent(Call& c) {
-  return RecurrentLayer(c, kCell).outputs();
+  return RecurrentLayer(c, kCell, c.input(kWeights), c.input(kRecurrence)).outputs();
+}
+
+// Stored as [directions, inputs, gates * units], with a scale for each direction or for each of its columns.
+Value* dequantized_gate_weights(Call& c, size_t index, size_t scale) {
+  const auto parameter = [&](size_t input) {
+    Value* floats = build::cast(c.b, c.input(input), ElementType::F32);
+    return build::reshape(c.b, floats, {floats->rank() == 0 ? Dim(1) : floats->shape()[0], -1, 1});
+  };
+  const Tensor stored = compute(Transpose{{0, 2, 1}}, {c.constant(index)});
+  Value* steps = c.b.constant(Tensor::of(stored.type().shape, stored.to_reals()));
+  steps = build::sub(c.b, steps, parameter(scale + 1));
+  return build::mul(c.b, steps, parameter(scale));
+}
+
+Values read_dynamic_quantize_lstm(Call& c) {
+  c.scope().reading().notes.note("DynamicQuantizeLSTM is computed in floats, without rounding its inputs to 8 bits");
+  Value* weights = dequantized_gate_weights(c, kWeights, kPeepholes + 1);
+  return RecurrentLayer(c, Cell::Lstm, weights, dequantized_gate_weights(c, kRecurrence, kPeepholes + 3)).outputs();
 }
 
 }  // namespace
@@ -221,6 +250,7 @@ Readers recurrent_readers() {
       {"RNN", read_recurrent<Cell::Elman>},
       {"GRU", read_recurrent<Cell::Gru>},
       {"LSTM", read_recurrent<Cell::Lstm>},
+      {"com.microsoft.DynamicQuantizeLSTM", read_dynamic_quantize_lstm},
   };
 }
 

@@ -6,11 +6,12 @@
 #include "compose/grid_sample.h"
 #include "compose/positions.h"
 #include "compose/resample.h"
-#include "compose/windows.h"
+#include "compose/window_axes.h"
 #include "formats/onnx/read/operators.h"
 #include "ir/axes.h"
 #include "ops/build.h"
 #include "ops/conversion.h"
+#include "ops/indexing.h"
 #include "support/checked_math.h"
 
 namespace sprat::onnx {
@@ -100,6 +101,21 @@ Values read_max_pool(Call& c) {
   Value* starts =
       build::mul(c.b, build::iota(c.b, product(planes)), build::dims(c.b, {product(std::span(x->shape()).subspan(2))}));
   return {y, build::add(c.b, build::max_pool_indices(c.b, x, pooling), build::reshape(c.b, starts, planes))};
+}
+
+// The indices count through the whole result, as MaxPool gives them.
+Value* read_max_unpool(Call& c) {
+  Value* x = c.input(0);
+  const build::WindowAxes axes = build::explicit_window_axes(x, c.integers("kernel_shape"), sliding_of(c));
+  Shape shape = {x->shape()[0], x->shape()[1]};
+  for (const build::WindowAxis& axis : axes) {
+    shape.push_back((axis.input - 1) * axis.stride + axis.kernel - axis.before - axis.after);
+  }
+  // ONNX's reference and ONNX Runtime count the indices differently in a larger result.
+  if (c.has_input(2) && c.dims(2) != shape) unsupported("with an output shape other than the windows cover");
+  const Values flat = {build::filled(c.b, x->type().with_shape({product(shape)}), 0),
+                       build::reshape(c.b, c.input(1), {-1, 1}), build::reshape(c.b, x, {-1})};
+  return build::reshape(c.b, c.b.add(ScatterNd{}, flat), shape);
 }
 
 template <bool kGlobal>
@@ -232,6 +248,7 @@ Readers spatial_readers() {
       {"ConvTranspose", read_conv_transpose},
       {"AveragePool", read_average_pool},
       {"MaxPool", read_max_pool},
+      {"MaxUnpool", read_max_unpool},
       {"LpPool", read_lp_pool<false>},
       {"GlobalLpPool", read_lp_pool<true>},
       {"Resize", read_resize},
