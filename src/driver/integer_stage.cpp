@@ -3,15 +3,19 @@
 #include "execute/agreement.h"
 #include "execute/runnable.h"
 #include "passes/fuse_qdq.h"
+#include "passes/legalize/legalize.h"
 
 namespace sprat {
 
 std::optional<double> use_integer_operators(Model& model, const Target& target, Optimizer& optimizer, bool measures,
                                             Notes& notes) {
-  if ((model.source != Format::Onnx && model.source != Format::Pt2) || target.format == Format::Onnx) return {};
+  if (target.format == Format::Onnx) return {};
   const Model source = model.clone();
   bool changed = false;
-  optimizer.stage("fuse-qdq", model, [&] { changed = fuse_qdq(model, target, notes); });
+  if (model.source == Format::Onnx || model.source == Format::Pt2) {
+    optimizer.stage("fuse-qdq", model, [&] { changed = fuse_qdq(model, target, notes); });
+  }
+  optimizer.stage("fit-arithmetic", model, [&] { changed = fit_arithmetic(model, target, notes) || changed; });
   if (!changed || !measures || is_too_large_to_try(source.main())) return {};
   try {
     return measure_difference(source.main(), model.main(), random_samples(source.main(), 3)).signal_to_noise_db;

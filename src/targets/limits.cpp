@@ -40,6 +40,16 @@ int64_t rank_limit(const Target& target, const Node& node) {
   return std::min(limit, limits_of(target).rank);
 }
 
+std::optional<Tensor> byte_slopes(const Value& slopes) {
+  if (slopes.constant() == nullptr || slopes.constant()->element_count() == 0) return std::nullopt;
+  Ints values = slopes.constant()->to_ints();
+  const auto [lowest, highest] = std::ranges::minmax(values);
+  const int64_t zero_point = lowest < INT8_MIN ? INT8_MIN - lowest : std::min<int64_t>(INT8_MAX - highest, 0);
+  if (std::max<int64_t>(highest, 0) - std::min<int64_t>(lowest, 0) > UINT8_MAX) return std::nullopt;
+  for (int64_t& value : values) value += zero_point;
+  return Tensor::from_ints(slopes.type().with_quantization(ElementType::I8, slopes.type().scale(), zero_point), values);
+}
+
 bool is_builtin_scatter(const Node& node) {
   const auto& scatter = node.as<ScatterNd>();
   const Node* broadcast = node.input(0)->producer_if<Broadcast>();

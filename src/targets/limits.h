@@ -25,6 +25,9 @@ Limits limits_of(const Target& target);
 // The highest rank that the target's kernel for this node takes.
 int64_t rank_limit(const Target& target, const Node& node);
 
+// PRELU takes the slopes for 16-bit values as bytes. Empty unless these are constant and fit.
+std::optional<Tensor> byte_slopes(const Value& slopes);
+
 // Whether a ScatterNd is what SCATTER_ND does: adding updates to zeros.
 bool is_builtin_scatter(const Node& node);
 

@@ -129,6 +129,15 @@ def resize(name, options, **fields):
     return move(name, [[12, 16] if fields else [9, 11]], (1, 12, 16, 4) if fields else (1, 9, 11, 4), options, **fields)
 
 
+def prelu(m):
+    slopes = (
+        m.constant(np.int8([[[-100, -128, 5, 127]]]), 0.005, -70)
+        if m.number == "q16"
+        else m.values([[[0.1, -0.3, 0.5, 0.9]]], -1, 1)
+    )
+    return m.op("PRELU", [m.x(), slopes], m.y(IMAGE, -4, 6))
+
+
 def select(m):
     return m.op("SELECT_V2", [m.constant(m.random.random((8, 4)) > 0.5), m.x(), m.x((1, 4))], m.y())
 
@@ -170,12 +179,13 @@ CASES = {
     "SOFTMAX": unary("SOFTMAX", result=(0, 1), options="Softmax", beta=0.8),
     "LOG_SOFTMAX": unary("LOG_SOFTMAX", result=(-255 / 16, 1 / 16)),
     "L2_NORMALIZATION": unary("L2_NORMALIZATION", result=(-1, 1), options="L2Norm"),
-    "LOCAL_RESPONSE_NORMALIZATION": unary("LOCAL_RESPONSE_NORMALIZATION", options="LocalResponseNormalization", radius=1, bias=1, alpha=0.3, beta=0.6),
+    # The reference kernel leaves out the last neighbour, so the radius spans all channels.
+    "LOCAL_RESPONSE_NORMALIZATION": unary("LOCAL_RESPONSE_NORMALIZATION", options="LocalResponseNormalization", radius=4, bias=1, alpha=0.3, beta=0.6),
     "ADD": binary("ADD", options="Add", potScaleInt16=False),
     "ADD relu": binary("ADD", shape=IMAGE, options="Add", potScaleInt16=False, fusedActivationFunction=RELU),
     "SUB": binary("SUB", options="Sub", potScaleInt16=False),
     "MUL": binary("MUL", options="Mul"),
-    "DIV": binary("DIV", (1, 4), options="Div"),
+    "DIV": binary("DIV", (1, 4), first=POSITIVE, options="Div"),  # the integer kernels are wrong around 0
     "FLOOR_DIV": binary("FLOOR_DIV", (1, 4)),
     "FLOOR_MOD": binary("FLOOR_MOD", (1, 4)),
     "POW": binary("POW", (0.5, 3), first=POSITIVE),
@@ -183,7 +193,7 @@ CASES = {
     "MAXIMUM": binary("MAXIMUM", SAME_RANGE, SAME_RANGE),
     "MINIMUM": binary("MINIMUM", SAME_RANGE, SAME_RANGE),
     "SQUARED_DIFFERENCE": binary("SQUARED_DIFFERENCE", result=(0, 50)),
-    "PRELU": lambda m: m.op("PRELU", [m.x(), m.values([[[0.1, -0.3, 0.5, 0.9]]], -1, 1)], m.y(IMAGE, -4, 6)),
+    "PRELU": prelu,
     **{name: binary(name) for name in ("LOGICAL_AND", "LOGICAL_OR", "BITWISE_XOR")},
     "RIGHT_SHIFT": binary("RIGHT_SHIFT", (0, 2)),
     **{name: comparison(name) for name in ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")},

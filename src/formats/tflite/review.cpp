@@ -156,6 +156,11 @@ class OperatorReview {
   }
 
   std::string onert_objection() const {
+    if (op_.code == Builtin::QUANTIZE && output().type == TensorType::I8 && input(0).type != TensorType::U8)
+      return "no kernel to i8";
+    if (op_.code == Builtin::RESIZE_BILINEAR && output().type == TensorType::I8 && op_.options.flag("half_pixel")) {
+      return "wrong answers for i8 with centred pixels";
+    }
     if (op_.code == Builtin::DEQUANTIZE && input(0).quantization.scales.size() > 1)
       return "no kernel with a scale for each channel";
     return {};

@@ -81,7 +81,7 @@ Remedy diagnose_gather(const Node& node, const Target& target) {
   if (!node.is<Gather>()) return nullptr;
   if (node.as<Gather>().wraps) return unwrap_indices;
   // A float graph for an NPU is yet to be quantized.
-  const bool is_missing = !has_kernel(target, "gather", number_of(node));
+  const bool is_missing = lacks_kernel(node, target) || !has_kernel(target, "gather", Number::F32);
   return is_missing && is_few_slices(node) ? gather_as_slices : nullptr;
 }
 

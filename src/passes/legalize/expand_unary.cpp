@@ -85,8 +85,16 @@ bool has_float_formula(UnaryKind kind) {
   return std::ranges::count(kEverywhere, kind) == 0;
 }
 
+// In integers, one table is both faster and closer than a long formula.
+bool has_long_formula(UnaryKind kind) {
+  using enum UnaryKind;
+  return kind == Gelu || kind == GeluTanh || kind == Softplus || kind == Mish || kind == Elu ||
+         (kind >= Expm1 && kind <= Atanh);
+}
+
 Values expand_function(const Site& site) {
   const auto& unary = site.node.as<Unary>();
+  if (site.will_quantize && has_long_formula(unary.kind)) return {};
   const Term x{site.b, site.x()};
   return {is_float(site.x()->type().element) ? float_formula(unary, x) : integer_formula(unary.kind, x)};
 }

@@ -8,7 +8,9 @@
 #include "ops/linear.h"
 #include "ops/movement.h"
 #include "ops/recurrent.h"
+#include "ops/spatial.h"
 #include "passes/legalize/number_types.h"
+#include "passes/match.h"
 #include "targets/fused_state.h"
 
 namespace sprat::legalize {
@@ -69,6 +71,8 @@ bool fits_kernel(const Node& node, const Target& target, std::optional<ElementTy
            (type.element != ElementType::I16 || is_centred(type));
   };
   if (!(has_weights ? is_alike(node.input(0)) : std::ranges::all_of(node.inputs(), is_alike))) return false;
+  if (data.element == ElementType::I16 && is_binary(&node, BinaryKind::Prelu))
+    return byte_slopes(*node.input(1)).has_value();
   const bool widens =
       node.is<Softmax>() && data.element == ElementType::I8 && node.result()->type().element == ElementType::I16;
   if (widens) return true;
@@ -111,7 +115,7 @@ Values rescale_then_concatenate(const Site& site) {
 
 Values through_floats(const Site& site) {
   const Node& node = site.node;
-  if (!node.traits().keeps_order && !node.traits().moves_data) {
+  if (!node.traits().moves_data && (!node.traits().keeps_order || node.is<Resize>())) {
     site.notes.note(
         fmt::format("{} has no integer kernel for the model's {}, which runs in floats and may differ by a step",
                     site.target.name, node.op_name()));
@@ -157,10 +161,10 @@ Remedy diagnose_quantized(const Node& node, const Target& target) {
   }
   // Other passes build these from moves, which need no floats.
   if (node.traits().moves_data && !can_run(target, kernel_name(node), Number::F32)) return nullptr;
-  const bool suits_table = node.is<Unary>() && is_quantized_byte(node.input(0)->type()) &&
-                           target.name != "litert-gpu" && node.input(0)->type().quantization->per_tensor() &&
-                           node.result()->type().element == element &&
-                           (element == ElementType::I8 || !target.is_microcontroller);
+  const bool suits_table =
+      node.is<Unary>() && is_quantized_byte(node.input(0)->type()) && has_kernel(target, "gather", Number::F32) &&
+      node.input(0)->type().quantization->per_tensor() && node.result()->type().element == element &&
+      (element == ElementType::I8 || !target.is_microcontroller);
   return suits_table ? look_up_in_table : through_floats;
 }
 

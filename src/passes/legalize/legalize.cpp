@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/folding.h"
+#include "ops/spatial.h"
 #include "passes/legalize/remedy.h"
 
 namespace sprat::legalize {
@@ -55,14 +56,16 @@ bool apply_remedy(Diagnosis diagnose, Node& node, Rewriter& rewriter, const Pass
   const Remedy remedy = uses_builtins(context.target) ? diagnose(node, context.target) : nullptr;
   if (remedy == nullptr) return false;
   FoldingRewriter builder(rewriter);
-  rewriter.replace(node, remedy({node, builder, context.target, context.notes}));
-  return true;
+  const Values results = remedy({node, builder, context.target, context.notes, context.options.will_quantize});
+  if (!results.empty()) rewriter.replace(node, results);
+  return !results.empty();
 }
 
 bool lacks_kernel(const Node& node, const Target& target) {
   const Number number = number_of(node);
-  const bool is_for_cpu = target.is_microcontroller && !data_type_of(node).is_quantized();
-  return !has_kernel(is_for_cpu ? fallback_of(target) : target, kernel_name(node), number);
+  const bool is_for_fallback =
+      data_type_of(node).is_quantized() ? target.format == Format::Circle : target.is_microcontroller;
+  return !has_kernel(is_for_fallback ? fallback_of(target) : target, kernel_name(node), number);
 }
 
 Values decompose(const Site& site) { return site.node.op().decompose(site.node.attributes(), site.node, site.b); }
@@ -91,6 +94,23 @@ bool has_remedy(const Node& node, const Target& target) {
     return entry->diagnose(node, target) != nullptr;
   };
   return uses_builtins(target) && std::ranges::any_of(legalize::kLegalizingPasses, finds_one);
+}
+
+bool fit_arithmetic(Model& model, const Target& target, Notes& notes) {
+  const PassOptions options;
+  const PassContext context{target, options, notes};
+  const auto fit = [&](Node& node, Rewriter& rewriter) {
+    const auto applies = [&](const legalize::LegalizingPass& entry) {
+      return legalize::apply_remedy(entry.diagnose, node, rewriter, context);
+    };
+    return applies(legalize::kComputeInFloat32) || applies(legalize::kFitQuantizedKernels) ||
+           (node.is<Pool>() && node.result()->type().is_quantized() && applies(legalize::kExpandPooling));
+  };
+  RewriteCount count;
+  for (const auto& signature : model.graphs) {
+    for (Graph* graph : with_bodies(*signature)) Rewriter(*graph, count).apply(fit);
+  }
+  return count.done > 0;
 }
 
 bool needs_legalizing(const Node& node, const Target& target) {

@@ -19,12 +19,13 @@ struct Site {
   Builder& b;
   const Target& target;
   Notes& notes;
+  bool will_quantize;
 
   Value* x() const { return node.input(0); }
   const Type& result() const { return node.result()->type(); }
 };
 
-// Builds the node's results in another way.
+// Builds the node's results in another way, or gives none if that must wait until the model is quantized.
 using Remedy = Values (*)(const Site&);
 using Diagnosis = Remedy (*)(const Node&, const Target&);
 
@@ -44,7 +45,7 @@ LegalizingPass legalizing_pass(std::string_view name, std::string_view summary) 
 }
 
 // Whether the processor that the target would like to use has no kernel for the node. An NPU takes no floats, so those
-// are judged by the core beside it.
+// are judged by the core beside it. Quantized Circle files are mostly for other tools than onert, so they keep more.
 bool lacks_kernel(const Node& node, const Target& target);
 
 // The operator's own decomposition.

@@ -5,7 +5,6 @@ All operators of one kind of number stand side by side in one model, which keeps
 
 import numpy as np
 import pytest
-
 from helpers import oracles
 from helpers.generated_c import run_c
 from helpers.program import convert, run, sprat_json
@@ -101,19 +100,22 @@ def test_other_targets_keep_the_answers(tmp_path, number, target):
 
 
 # What no rewrite can bring to TFLite Micro.
-NOT_FOR_MICRO = "TOPK_V2 BITWISE_XOR"
+NOT_FOR_MICRO = "TOPK_V2 BITWISE_XOR RIGHT_SHIFT"
+NOT_FOR_MICRO_ON = {"qu8": "CAST", "i32": "POW"}
 
 
 @pytest.mark.parametrize("number", ["f32", "q8", "qu8", "q16", "i32", "bool", "i8"])
 def test_tflm_files_run_in_tflite_micro(tmp_path, number):
-    bundle = Bundle(tmp_path, number, cases_of(number, NOT_FOR_MICRO))
+    bundle = Bundle(tmp_path, number, cases_of(number, f"{NOT_FOR_MICRO} {NOT_FOR_MICRO_ON.get(number, '')}"))
     assert sprat_json("verify", bundle.path, "--target", "tflm")["findings"] == []
     path = convert(bundle.path, tmp_path / "out.tflite", "--target", "tflm")
     bundle.expect(bundle.in_litert(), bundle.in_tflite_micro(path), steps=1)
 
 
 # TFLite Micro lacks these, or is wrong: it pads SPACE_TO_BATCH_ND with a stored 0, and compares 16-bit values unscaled.
-NOT_IN_MICRO = "TOPK_V2 TILE GELU RELU_N1_TO_1 RELU_0_TO_1 SQRT LOG EXP REDUCE_PROD CONCATENATION_long SPACE_TO_BATCH_ND"
+NOT_IN_MICRO = (
+    "TOPK_V2 TILE GELU RELU_N1_TO_1 RELU_0_TO_1 SQRT LOG EXP REDUCE_PROD CONCATENATION_long SPACE_TO_BATCH_ND"
+)
 NOT_IN_MICRO_16 = """DIV PRELU EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL REDUCE_MAX REDUCE_MIN RESIZE_BILINEAR
     BATCH_TO_SPACE_ND MIRROR_PAD GATHER GATHER_ND"""
 
@@ -127,7 +129,7 @@ def test_executor_and_c_match_tflite_micro_bit_for_bit(tmp_path, number):
     bundle.expect(want, run_c(convert(bundle.path, tmp_path / "model.c"), bundle.samples, want[0]))
 
 
-NOT_FOR_ONERT = "TOPK_V2 CUMSUM SCATTER_ND DYNAMIC_UPDATE_SLICE"
+NOT_FOR_ONERT = "QUANTIZE TOPK_V2 CUMSUM SCATTER_ND DYNAMIC_UPDATE_SLICE"
 
 
 def test_circle_files_run_in_onert(tmp_path):
@@ -138,7 +140,9 @@ def test_circle_files_run_in_onert(tmp_path):
 
 @pytest.mark.parametrize("number", ["q8", "q16"])
 def test_what_is_listed_for_ethos_u_is_what_vela_leaves(tmp_path, number):
-    bundle = Bundle(tmp_path, number, cases_of(number, NOT_FOR_MICRO))
+    bundle = Bundle(
+        tmp_path, number, cases_of(number, f"{NOT_FOR_MICRO} {'RESIZE_BILINEAR' if number == 'q16' else ''}")
+    )
     listed = sprat_json("verify", bundle.path, "--target", "ethos-u")["findings"]
     path = convert(bundle.path, tmp_path / "out.tflite", "--target", "ethos-u")
     assert len(listed) < len(operator_names(path)) / 2

@@ -46,6 +46,11 @@ TensorId write_binary(SubgraphWriter& w, const Node& node, const Binary& binary)
   const std::optional<Builtin> code = builtin_of(kBinaryBuiltins, binary.kind);
   const bool is_logical = binary.kind == BinaryKind::And || binary.kind == BinaryKind::Or;
   if (!code || (is_logical && result.element != ElementType::Bool)) unsupported("the format has no such operator");
+  if (binary.kind == BinaryKind::Prelu && result.element == ElementType::I16) {
+    const std::optional<Tensor> slopes = byte_slopes(*node.input(1));
+    if (!slopes) unsupported("its slopes do not fit in 8 bits");
+    return w.apply(*code, {w.input(node), w.constant(*slopes, node.input(1)->name())}, result);
+  }
   Options options;
   if (result.element == ElementType::I16 && (code == Builtin::ADD || code == Builtin::SUB))
     options.set("power_of_two", false);
@@ -161,7 +166,9 @@ TensorId write_reduction(SubgraphWriter& w, const Node& node, const Shape& shape
   for (int64_t axis = 0; axis < node.input(0)->rank(); ++axis) {
     if (!contains(axes, axis)) without_axes.push_back(node.input(0)->shape()[axis]);
   }
-  const bool keeps_axes = arg == nullptr && (shape != without_axes || axes.empty());
+  // onert cannot drop every choice of axes.
+  const bool keeps_axes =
+      arg == nullptr && (shape != without_axes || axes.empty() || w.target().format == Format::Circle);
   const Type result = node.result()->type().with_shape(keeps_axes ? node.result()->shape() : without_axes);
   const TensorId y =
       arg != nullptr

@@ -67,9 +67,8 @@ TensorId write_space_to_depth(SubgraphWriter& w, const Node& node, const SpaceTo
 
 TensorId write_batch_move(SubgraphWriter& w, const Node& node, Builtin code, Pair block, Pair before, Pair after) {
   TensorId x = w.input(node);
-  // TFLite Micro pads with a stored 0, whatever the zero point.
-  if (code == Builtin::SPACE_TO_BATCH_ND && w.target().is_microcontroller && w.type(x).is_quantized() &&
-      (before != Pair{} || after != Pair{})) {
+  // TFLite Micro pads with a value that it never sets.
+  if (code == Builtin::SPACE_TO_BATCH_ND && w.target().is_microcontroller && (before != Pair{} || after != Pair{})) {
     x = write_constant_pad(w, x, {0, before[0], before[1], 0}, {0, after[0], after[1], 0}, 0);
     before = after = {};
   }

@@ -134,14 +134,19 @@ TensorId fully_connected_weights(SubgraphWriter& w, const Node& node, DynamicRan
 
 TensorId write_fully_connected(SubgraphWriter& w, const Node& node, const FullyConnected& layer) {
   const TensorId weights = fully_connected_weights(w, node, layer.dynamic_range);
-  const Type& result = node.result()->type();
+  Type result = node.result()->type();
+  // onert always gives a matrix.
+  if (w.target().format == Format::Circle && !any_unknown(result.shape)) {
+    result.shape = {product(std::span(result.shape).first(result.rank() - 1)), result.shape.back()};
+  }
   Options options;
   options.set("asymmetric", layer.dynamic_range == DynamicRange::Asymmetric && w.type(weights).is_quantized());
   options.set("keep_axes", result.rank() != 2);
   set_bias_type(options, node);
   const TensorId bias = result.is_quantized() ? write_bias(w, node) : w.input(node, 2);
-  return apply_activated(w, Builtin::FULLY_CONNECTED, {w.input(node), weights, bias}, result, options,
-                         layer.activation);
+  const TensorId y =
+      apply_activated(w, Builtin::FULLY_CONNECTED, {w.input(node), weights, bias}, result, options, layer.activation);
+  return result.shape == node.result()->shape() ? y : w.reshape(y, node.result()->shape());
 }
 
 std::optional<TensorId> write_one_layer(SubgraphWriter& w, const Node& node) {

@@ -66,6 +66,15 @@ void write_split(SubgraphWriter& w, const Node& node, const Split& split) {
     w.emit_for(node, Builtin::SPLIT, {w.scalar(split.axis), w.input(node)}, options);
     return;
   }
+  if (w.target().format == Format::Circle && !any_unknown(split.sizes)) {
+    // onert's SPLIT_V gives wrong values.
+    Shape starts(node.input(0)->rank(), 0);
+    for (const Value* part : node.results()) {
+      w.bind(part, write_slice(w, w.input(node), starts, part->shape(), Ints(starts.size(), 1)));
+      starts[split.axis] = starts[split.axis] + part->shape()[split.axis];
+    }
+    return;
+  }
   Shape sizes = split.sizes;
   if (const auto open = std::ranges::find_if_not(sizes, &Dim::is_number); open != sizes.end()) *open = -1;
   w.emit_for(node, Builtin::SPLIT_V, {w.input(node), w.dims(sizes), w.scalar(split.axis)}, options);
