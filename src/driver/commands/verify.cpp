@@ -31,6 +31,10 @@ void add_review(const tflite::Review& review, const Target& target, Outcome& out
       fmt::format("converted for it, {} takes {} of {}\n{}", target.name,
                   review.operators - std::ssize(review.findings), counted(review.operators, "operator"), table.text());
   if (!review.resolver.empty()) outcome.text += "\n" + join(review.resolver, "\n") + "\n";
+  if (review.arena) {
+    outcome.text += fmt::format("alignas(16) static uint8_t arena[{}];\n", review.arena->arena_bytes);
+    outcome.json.set("arena_bytes", review.arena->arena_bytes);
+  }
   if (std::ranges::any_of(review.findings, &tflite::Finding::fails)) {
     outcome.failure = fmt::format("the model would not run on {}", target.name);
   }

@@ -7,6 +7,6 @@ add_custom_command(
   DEPENDS file/schema.fbs
   VERBATIM)
 
-sprat_library(tflite USES sprat_compose sprat_targets PRIVATE flatbuffers)
+sprat_library(tflite USES sprat_compose sprat_targets PRIVATE sprat_plan flatbuffers)
 target_sources(sprat_tflite PRIVATE ${generated})
 target_include_directories(sprat_tflite SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -215,6 +215,7 @@ Review review(const File& file, const Target& target) {
   }
   if (!target.is_microcontroller) return result;
   if (has_cpu_beside_it) lines.insert("resolver.AddEthosU();");
+  if (!has_cpu_beside_it && result.findings.empty()) result.arena = plan_arena(file);
   result.resolver = {fmt::format("tflite::MicroMutableOpResolver<{}> resolver;", lines.size())};
   result.resolver.insert(result.resolver.end(), lines.begin(), lines.end());
   return result;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/tflite/file/file.h"
+#include "formats/tflite/arena.h"
 #include "targets/target.h"
 
 namespace sprat::tflite {
@@ -18,6 +18,8 @@ struct Review {
   std::vector<Finding> findings;
   // For TFLite Micro: the C++ lines that make a resolver with the operators that are used.
   std::vector<std::string> resolver;
+  // For TFLite Micro alone, if it runs the file. Vela makes a plan of its own.
+  std::optional<ArenaPlan> arena;
 };
 
 Review review(const File& file, const Target& target);

@@ -36,13 +36,19 @@ void tell(const Review& review, const Target& target, Notes& notes) {
   if (!others.empty()) notes.note(others);
   if (!review.resolver.empty())
     notes.note("the operator resolver for TFLite Micro:\n  " + join(review.resolver, "\n  "));
+  if (review.arena) {
+    notes.note(fmt::format("a tensor arena of {} bytes is enough for TFLite Micro; the tensors take {} of them",
+                           review.arena->arena_bytes, review.arena->tensor_bytes));
+  }
 }
 
 }  // namespace
 
 std::vector<Bytes> write(const Model& model, const Target& target, Notes& notes) {
-  const File file = lower(model, target, notes);
-  tell(review(file, target), target, notes);
+  File file = lower(model, target, notes);
+  const Review found = review(file, target);
+  tell(found, target, notes);
+  if (found.arena) file.metadata.push_back(found.arena->metadata(file));
   OutputFile output{.pieces = serialize(file)};
   const auto archive = std::ranges::find(model.metadata, kAttachmentsEntry, &Metadata::name);
   if (archive != model.metadata.end() && model.source == target.format) {
