@@ -86,7 +86,7 @@ constexpr KernelRow kKernelRows[] = {
   {"MAXIMUM",                "maximum",            kNumbers,                       kGpu,               kMicro | kInts,             kQ,          kF},
   {"MINIMUM",                "minimum",            kNumbers,                       kGpu,               kMicro | kInts,             kQ,          kF | kI32},
   {"SQUARED_DIFFERENCE",     "squared_difference", kF | kQ8 | kI32,                kGpu,               kF | kSigned | kI32,        kSigned,     kF},
-  {"PRELU",                  "prelu",              kF | kQ,                        kGpu,               kF | kQ8,                   kQ,          0},
+  {"PRELU",                  "prelu",              kF | kQ,                        kGpu,               kF | kSigned,               kQ,          0},
   {"LOGICAL_AND",            "and",                kBool,                          kBool,              kBool,                      0,           kBool},
   {"LOGICAL_OR",             "or",                 kBool,                          0,                  kBool,                      0,           kBool},
   {"BITWISE_XOR",            "xor",                kI32 | kSmall,                  0,                  0,                          0,           0},

@@ -42,6 +42,7 @@ int64_t rank_limit(const Target& target, const Node& node) {
 
 std::optional<Tensor> byte_slopes(const Value& slopes) {
   if (slopes.constant() == nullptr || slopes.constant()->element_count() == 0) return std::nullopt;
+  if (slopes.type().element == ElementType::I8) return *slopes.constant();
   Ints values = slopes.constant()->to_ints();
   const auto [lowest, highest] = std::ranges::minmax(values);
   const int64_t zero_point = lowest < INT8_MIN ? INT8_MIN - lowest : std::min<int64_t>(INT8_MAX - highest, 0);

@@ -84,7 +84,10 @@ def binary(name, second=(-2, 2), result=(-7, 9), shape=(8, 1), first=(-3, 5), op
 
 
 def comparison(name):
-    return lambda m: m.op(name, [m.x(), m.x((8, 1), -2, 2)], m.tensor(IMAGE, np.bool_))
+    """The 16-bit kernels ignore the scales."""
+    return lambda m: m.op(
+        name, [m.x(), m.x((8, 1), *(SAME_RANGE if m.number == "q16" else (-2, 2)))], m.tensor(IMAGE, np.bool_)
+    )
 
 
 def move(name, parameters, shape, options=None, given=IMAGE, version=1, **fields):

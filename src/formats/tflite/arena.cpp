@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/tflite/conventions.h"
+#include "formats/tflite/file/detection.h"
 #include "formats/tflite/tensors.h"
 #include "plan/placement.h"
 #include "support/checked_math.h"

@@ -56,7 +56,7 @@ Values in_substitute_type(const Site& site) {
     site.notes.note(
         fmt::format("int64 is computed in int32 for {}, so values must stay within 2^31", site.target.name));
   }
-  return computed_in(site, from, to);
+  return computed_in(site, site.node.inputs(), from, to);
 }
 
 Values with_narrow_indices(const Site& site) {

@@ -70,9 +70,11 @@ bool fits_kernel(const Node& node, const Target& target, std::optional<ElementTy
     return type.element == data.element && type.quantization->per_tensor() &&
            (type.element != ElementType::I16 || is_centred(type));
   };
-  if (!(has_weights ? is_alike(node.input(0)) : std::ranges::all_of(node.inputs(), is_alike))) return false;
-  if (data.element == ElementType::I16 && is_binary(&node, BinaryKind::Prelu))
-    return byte_slopes(*node.input(1)).has_value();
+  const bool has_slopes = data.element == ElementType::I16 && is_binary(&node, BinaryKind::Prelu);
+  if (has_slopes && !byte_slopes(*node.input(1))) return false;
+  if (!(has_weights || has_slopes ? is_alike(node.input(0)) : std::ranges::all_of(node.inputs(), is_alike)))
+    return false;
+
   const bool widens =
       node.is<Softmax>() && data.element == ElementType::I8 && node.result()->type().element == ElementType::I16;
   if (widens) return true;
@@ -117,7 +119,7 @@ Values through_floats(const Site& site) {
   const Node& node = site.node;
   if (!node.traits().moves_data && (!node.traits().keeps_order || node.is<Resize>())) {
     site.notes.note(
-        fmt::format("{} has no integer kernel for the model's {}, which runs in floats and may differ by a step",
+        fmt::format("{} has no integer kernel for the model's {}, which runs in floats and rounds in another way",
                     site.target.name, node.op_name()));
   }
   Values inputs = node.inputs();

@@ -13,9 +13,9 @@ bool computes(const Node& node) {
          !node.is<DynamicReshape>();
 }
 
-Values computed_in(const Site& site, ElementType from, ElementType to) {
+Values computed_in(const Site& site, Values inputs, ElementType from, ElementType to) {
   const Node& node = site.node;
-  Values inputs = node.inputs();
+
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] == nullptr || inputs[i]->type().element != from || inputs[i]->type().is_quantized()) continue;
     const bool is_condition = node.is<Select>() && i == 0;

@@ -7,7 +7,7 @@ namespace sprat::legalize {
 // Whether the node computes on its values. Others convert them, measure them or hand them to a body.
 bool computes(const Node& node);
 
-// The node's results, computed with `to` wherever it has `from`, between casts.
-Values computed_in(const Site& site, ElementType from, ElementType to);
+// The node's results, computed with `to` wherever `inputs` have `from`, between casts.
+Values computed_in(const Site& site, Values inputs, ElementType from, ElementType to);
 
 }  // namespace sprat::legalize

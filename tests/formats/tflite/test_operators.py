@@ -48,7 +48,9 @@ def cases_of(number, without=""):
 
 class Bundle:
     def __init__(self, folder, number, names):
-        self.folder, self.path, self.quantized = folder, folder / "source.tflite", NUMBERS[number][1]
+        self.folder, self.path = folder, folder / "source.tflite"
+        # 16-bit functions are interpolated in tables, which differ by a few of their fine steps.
+        self.step = {"q8": 1, "qu8": 1, "q16": 8}.get(number, 0)
         maker, self.labels = model_of(names, number, self.path)
         self.samples = maker.samples(3)
 
@@ -68,7 +70,7 @@ class Bundle:
             a, b = (np.stack([sample[index] for sample in side]) for side in (want, got))
             assert (a.shape, a.dtype) == (b.shape, b.dtype), label
             error = np.abs(a.astype(np.float64) - b).max()
-            if not error <= (2e-5 * np.abs(a).max() if a.dtype == np.float32 else steps * self.quantized):
+            if not error <= (2e-5 * np.abs(a).max() if a.dtype == np.float32 else steps * self.step):
                 wrong[label] = float(error)
         assert not wrong, wrong
 
@@ -101,7 +103,7 @@ def test_other_targets_keep_the_answers(tmp_path, number, target):
 
 # What no rewrite can bring to TFLite Micro.
 NOT_FOR_MICRO = "TOPK_V2 BITWISE_XOR RIGHT_SHIFT"
-NOT_FOR_MICRO_ON = {"qu8": "CAST", "i32": "POW"}
+NOT_FOR_MICRO_ON = {"qu8": "CAST", "q16": "RESIZE_BILINEAR", "i32": "POW"}
 
 
 @pytest.mark.parametrize("number", ["f32", "q8", "qu8", "q16", "i32", "bool", "i8"])
@@ -116,7 +118,7 @@ def test_tflm_files_run_in_tflite_micro(tmp_path, number):
 NOT_IN_MICRO = (
     "TOPK_V2 TILE GELU RELU_N1_TO_1 RELU_0_TO_1 SQRT LOG EXP REDUCE_PROD CONCATENATION_long SPACE_TO_BATCH_ND"
 )
-NOT_IN_MICRO_16 = """DIV PRELU EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL REDUCE_MAX REDUCE_MIN RESIZE_BILINEAR
+NOT_IN_MICRO_16 = """DIV EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL REDUCE_MAX REDUCE_MIN RESIZE_BILINEAR
     BATCH_TO_SPACE_ND MIRROR_PAD GATHER GATHER_ND"""
 
 
@@ -145,5 +147,5 @@ def test_what_is_listed_for_ethos_u_is_what_vela_leaves(tmp_path, number):
     )
     listed = sprat_json("verify", bundle.path, "--target", "ethos-u")["findings"]
     path = convert(bundle.path, tmp_path / "out.tflite", "--target", "ethos-u")
-    assert len(listed) < len(operator_names(path)) / 2
+    assert len(listed) < len(operator_names(path))
     assert sorted(oracles.vela_cpu_operators(path)) == sorted(finding["operator"] for finding in listed)

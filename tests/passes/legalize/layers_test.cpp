@@ -20,7 +20,7 @@ TEST(ExpandConvolutions, TransposedOnesOfEveryShape) {
   }
   expect_made_legal(
       "graph(%x: f32[1,4,3,3]) { return transposed_conv(%x, f32[6,2,2,2] random(1)) {stride = [2,2], groups = 2, "
-      "layout = channels_first} }");
+      "layout = nchw} }");
   expect_made_legal(
       "graph(%x: f32[1,3,3,12]) { return transposed_conv(%x, f32[12,4,4,1] random(1)) {stride = [2,2], groups = 12} }");
 }

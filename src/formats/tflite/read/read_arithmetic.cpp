@@ -20,20 +20,11 @@ Value* read_unary(const OperatorReader& r, UnaryKind kind) {
   return r.add(Unary{kind, alpha}, {r.input(0)});
 }
 
-// The slopes for 16-bit values are bytes.
-Value* widened_slopes(const OperatorReader& r) {
-  const Tensor* slopes = r.input(1)->constant();
-  if (slopes == nullptr || slopes->type().element != ElementType::I8) unsupported("its slopes are not constant bytes");
-  const Type wide = slopes->type().with_quantization(ElementType::I16, slopes->type().scale(), 0);
-  return r.b.constant(Tensor::from_reals(wide, slopes->to_reals()), r.input(1)->name());
-}
-
 Value* read_binary(const OperatorReader& r, BinaryKind kind) {
   if (kind == BinaryKind::Maximum || kind == BinaryKind::Minimum) {
     return r.add(Binary{kind}, {r.copied_input(0), r.copied_input(1)});
   }
-  Values operands = {r.input(0), r.input(1)};
-  if (kind == BinaryKind::Prelu && operands[0]->type().element == ElementType::I16) operands[1] = widened_slopes(r);
+  const Values operands = {r.input(0), r.input(1)};
   const Type type = r.declared();
   if (is_float(type.element) || type.is_quantized()) return r.add(Binary{kind, r.activation()}, operands);
   return r.activated(r.b, r.add(Binary{kind}, operands));
