@@ -311,6 +311,9 @@ ExportedProgram parse_program(std::string_view json) {
     if (const auto low = entry.find("min_val")) range.low = low->number();
     if (const auto high = entry.find("max_val")) range.high = high->number();
   }
+  if (const auto guards = root.find("guards_code")) {
+    for (const JsonView& guard : guards->items()) program.guards.push_back(guard.text());
+  }
   if (const auto version = root.find("torch_version")) program.torch_version = version->text();
   return program;
 }

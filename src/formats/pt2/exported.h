@@ -92,6 +92,8 @@ struct ExportedProgram {
   // If the module returns a flat dictionary, its keys.
   std::vector<std::string> output_keys;
   std::map<std::string, SizeRange> size_ranges;
+  // Python expressions on the inputs' sizes.
+  std::vector<std::string> guards;
   std::string torch_version;
 };
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "formats/pt2/archive.h"
+#include "formats/pt2/guards.h"
 #include "formats/pt2/translate.h"
 #include "ops/build.h"
 #include "ops/control.h"
@@ -64,6 +65,7 @@ class ProgramReader {
     }
     const BoundInputs bound = declare_inputs(*graph_, declared, options, notes);
     symbols_.bind(bound.bindings);
+    warn_of_guards(program_, symbols_, notes);
     for (size_t i = 0, next = 0; i < inputs_.size(); ++i) {
       if (is_user_input(i)) inputs_[i] = session_.hold(bound.values[next++]);
     }

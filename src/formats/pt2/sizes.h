@@ -35,6 +35,7 @@ class Symbols {
   Type type_of(const RecordedTensor& tensor) const;
   // The size for the example inputs. PyTorch's guards promise that comparisons of sizes always go as they did then.
   std::optional<int64_t> example_of(const Dim& size) const;
+  const DimBindings& examples() const { return examples_; }
 
  private:
   void name_derived_size(const RecordedSize& size, const std::string& name);

@@ -7,6 +7,8 @@ import torch.ao.quantization.fx._decomposed
 import torch.nn.functional as F  # noqa: N812
 from helpers import exports, oracles, program
 from torch import nn
+from torch._higher_order_ops import map as control_flow_map
+from torch._higher_order_ops import scan
 from torch.export import Dim
 
 BOTH_FORMS = pytest.mark.parametrize("core", [False, True], ids=["exported", "core"])
@@ -56,6 +58,7 @@ def copies_and_views(x):
     y = x + 1
     taken = [y.reshape(-1), y.T.reshape(-1), y[:, :2].flatten(), y[1:].flatten(), y.contiguous(), y.T.contiguous()]
     taken += [y.float(), y.double(), y.detach(), y.clone(), y.T.reshape(2, 2, 3)]
+    taken += [torch.einsum("ij->ji", y), torch.einsum("ij->j", y), F.pad(y, (0, 0)), F.dropout(y, 0.5, False)]
     y.mul_(2)
     return [one.float() + 0 for one in taken]
 
@@ -178,6 +181,27 @@ def test_an_input_size_may_be_a_multiple_of_a_symbol(tmp_path):
     check(tmp_path, pairs, [[torch.randn(8)], [torch.randn(12)]], dynamic_shapes=[({0: 2 * Dim("half")},)])
 
 
+def test_pads_and_scale_factors_may_depend_on_open_sizes(tmp_path):
+    def whole_windows(x):
+        return F.pad(x, (1, -x.shape[3] % 4, -1, 0), value=2), F.interpolate(x, scale_factor=2, mode="bilinear")
+
+    samples = [[torch.randn(1, 2, 5, width)] for width in (6, 9, 8)]
+    check(tmp_path, whole_windows, samples, through=("run", "tflite", "onnx"), dynamic_shapes=[({3: Dim.AUTO},)])
+
+
+def test_what_tracing_assumed_about_sizes_is_pointed_out(tmp_path):
+    module = exports.Function(lambda x: x[1:] * 2 if x.shape[0] % 3 == 0 else x)
+    path = exports.save(exports.export(module, [torch.ones(6)], dynamic_shapes=[({0: Dim.AUTO},)]), tmp_path / "m.pt2")
+
+    def warnings(*options):
+        return program.attempt("inspect", path, *options).stderr
+
+    assert "(inputs_0.shape[0] % 3) == 0; others may give wrong answers" in warnings()
+    assert warnings().count("traced") == 1
+    assert "export it again" in warnings("--input-shape", "inputs_0=7")
+    assert "traced" not in warnings("--input-shape", "inputs_0=9")
+
+
 def data_dependent(x, count):
     n = count.item()
     torch._check(n >= 1)
@@ -211,6 +235,15 @@ class Branches(nn.Module):
 def test_branches_and_loops(tmp_path):
     samples = [[torch.tensor(row)] for row in ([1.0, 1, 0.5], [3.0, 1, 1], [-1.0, -2, 1])]
     check(tmp_path, Branches(), samples, through=("run", "tflite", "onnx"))
+
+
+def rows_in_turn(x):
+    scanned = scan(lambda total, row: (total * 0.5 + row, (total + x[0]).tanh()), torch.zeros(3), x)
+    return scanned, control_flow_map(torch.sin, x)
+
+
+def test_scan_and_map(tmp_path):
+    check(tmp_path, rows_in_turn, [[torch.randn(4, 3)]], through=("run", "tflite", "onnx"))
 
 
 def marked_for_quantization(x):

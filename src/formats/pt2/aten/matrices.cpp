@@ -1,5 +1,7 @@
 // Products of vectors and matrices, and distances between them.
 
+#include <algorithm>
+
 #include "compose/einsum.h"
 #include "formats/pt2/aten/common.h"
 #include "ops/linear.h"
@@ -49,11 +51,29 @@ Value* contraction(Call& c) {
   return build::einsum(c.b, x_letters + "," + y_letters, {x, y});
 }
 
-Value* einstein_sum(Call& c) {
+// Whether the result of an equation with one operand has all its letters.
+bool sums_nothing(std::string equation) {
+  std::erase(equation, ' ');
+  const size_t arrow = equation.find("->");
+  const std::string operand = equation.substr(0, arrow);
+  return std::ranges::all_of(operand, [&](char letter) {
+    if (arrow != std::string::npos) return equation.find(letter, arrow) != std::string::npos;
+    return letter == '.' || std::ranges::count(operand, letter) == 1;
+  });
+}
+
+// An equation that only reorders axes or takes diagonals gives a view.
+std::vector<Variable*> einstein_sum(Call& c) {
   c.ignore({"path"});
+  Session& session = c.scope().session;
+  const std::string equation = c.text("equation");
   Values operands = c.tensors("tensors");
+  if (c.argument("tensors").items.size() == 1 && sums_nothing(equation)) {
+    const View view = {[equation](Builder& b, Value* x) { return build::einsum(b, equation, {x}); }};
+    return {&session.variables.emplace_back(c.b, c.scope().variable(c.argument("tensors").items[0]), view)};
+  }
   for (Value*& operand : operands) operand = build::cast(c.b, operand, c.result_element());
-  return build::einsum(c.b, c.text("equation"), operands);
+  return {session.hold(build::einsum(c.b, equation, operands))};
 }
 
 Value* cross_product(Call& c) {
@@ -92,7 +112,8 @@ Translations matrix_translations() {
   return {
       {"linear", linear_layer},
       {"bilinear", bilinear_layer},
-      {"matmul mm bmm mv dot linalg_matmul", [](Call& c) { return build::matmul(c.b, c.operand(0), c.operand(1)); }},
+      {"matmul mm bmm mv dot vdot linalg_matmul",
+       [](Call& c) { return build::matmul(c.b, c.operand(0), c.operand(1)); }},
       {"addmm baddbmm addmv", [](Call& c) { return added_to_self(c, build::matmul(c.b, c.operand(1), c.operand(2))); }},
       {"outer ger", [](Call& c) { return outer_product(c, 0); }},
       {"addr", [](Call& c) { return added_to_self(c, outer_product(c, 1)); }},

@@ -139,7 +139,30 @@ Value* channel_shuffle(Call& c) {
   return reshape_like(c.b, build::swap_axes(c.b, build::reshape(c.b, c.self(), grouped), 1, 2), c.self());
 }
 
+// Pads that depend on open sizes, as when an image is filled up to whole windows, are concatenated.
+Value* padded_by_open_sizes(Call& c, const Shape& pads) {
+  Value* x = c.self();
+  if (any_unknown(pads) || any_unknown(x->shape())) unsupported("by or on sizes that depend on the data");
+  for (int64_t i = 0; i < std::ssize(pads); ++i) {
+    if (pads[i] == Dim(0)) continue;
+    const int64_t axis = normalize_axis(-1 - i / 2, x->rank());
+    const bool is_before = i % 2 == 0;
+    Type block = x->type();
+    block.shape[axis] = pads[i];
+    if (c.scope().session.symbols.example_of(pads[i]).value_or(0) < 0) {
+      x = build::slice(c.b, x, axis, is_before ? pads[i] * -1 : 0, x->shape()[axis] + pads[i]);
+    } else {
+      Value* filling = build::filled(c.b, block, c.real("value", 0));
+      x = build::concat(c.b, is_before ? Values{filling, x} : Values{x, filling}, axis);
+    }
+  }
+  return x;
+}
+
 Value* general_pad(Call& c) {
+  if (const Shape pads = c.shape("pad"); !all_numbers(pads) && c.text("mode", "constant") == "constant") {
+    return padded_by_open_sizes(c, pads);
+  }
   return padded(c.b, c.self(), c.ints("pad"), c.text("mode", "constant"), c.real("value", 0));
 }
 

@@ -1,0 +1,1 @@
+sprat_test(ops sprat_test_helpers)
