@@ -37,8 +37,8 @@ void declare(const Command& command, CLI::App& parent) {
     }
     CLI::Option* added = app.add_option(names, CLI::callback_t{}, help);
     if (option.kind != OptionKind::Operand) added->type_name(std::string(option.placeholder));
-    if (option.kind == OptionKind::Repeated) added->take_all();
-    if (option.kind == OptionKind::Several) added->expected(1, -1)->allow_extra_args()->take_all();
+    added->take_all();
+    if (option.kind == OptionKind::Several) added->expected(1, -1)->allow_extra_args();
   }
   app.add_flag("--json")->description("Print the result as JSON");
 }

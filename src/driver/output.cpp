@@ -84,7 +84,8 @@ void expect_one_signature(const Model& model, Format format) {
 EncodedModel encode_model(const Model& model, const OutputOptions& options, Notes& notes) {
   const Format format = options.target->format;
   if (format == Format::Tflite || format == Format::Circle) {
-    return {{{options.path, tflite::write(model, *options.target, notes)}}};
+    tflite::Written written = tflite::write(model, *options.target, notes);
+    return {.files = {{options.path, std::move(written.pieces)}}, .builtins = written.operators};
   }
   expect_one_signature(model, format);
   if (format == Format::Onnx) return {{onnx::write(model, options.path, notes)}};
@@ -118,12 +119,15 @@ Outcome summarize(const Model& model, const EncodedModel& encoded, const Target&
   }
 
   Table table("", "  ");
-  table.add({"operators", facts.operators_text()});
+  const bool file_differs = encoded.builtins && *encoded.builtins != facts.operator_count;
+  table.add(
+      {"operators", facts.operators_text() + (file_differs ? fmt::format("; {} in the file", *encoded.builtins) : "")});
   table.add({"MACs", with_commas(facts.macs) + open_sizes});
   table.add({"size", bytes_text(size) + (encoded.footprint ? " of source" : "")});
   Json json = Json::object();
   json.set("files", paths).set("format", to_string(target.format)).set("target", target.name);
   json.set("operators", facts.operators_json()).set("macs", facts.macs).set("size_bytes", size);
+  if (encoded.builtins) json.set("builtins", *encoded.builtins);
   if (encoded.footprint) {
     add_footprint(*encoded.footprint, table, json);
   } else {

@@ -27,6 +27,8 @@ OutputOptions output_options_from(const Arguments& arguments);
 struct EncodedModel {
   std::vector<OutputFile> files;
   std::optional<Footprint> footprint;
+  // How many operators a TFLite or Circle file has.
+  std::optional<int64_t> builtins;
 };
 
 // Throws Unsupported, for a format that cannot hold several.

@@ -102,7 +102,8 @@ std::string suggestion(std::string_view name, std::span<const std::string> known
   size_t least = name.size() / 3 + 1;
   for (const std::string& candidate : known) {
     const size_t distance = edit_distance(lowercase(name), lowercase(candidate));
-    if (distance < least) {
+    // Of two that are as near, one that only adds to what was typed is the likelier.
+    if (distance < least || (distance == least && candidate.starts_with(name))) {
       closest = &candidate;
       least = distance;
     }

@@ -125,7 +125,8 @@ def test_the_summary_counts_what_was_written(tmp_path):
     summary = sprat_json("convert", MODEL, "-o", tmp_path / "m.tflite")
     assert summary["macs"] == 196 * (16 * 9 + 16 * 9 + 16 * 32) + 49 * (32 * 9 + 32 * 48 + 48 * 10)
     assert summary["size_bytes"] == (tmp_path / "m.tflite").stat().st_size
-    assert sum(summary["operators"].values()) == len(litert(tmp_path / "m.tflite")._get_ops_details())
+    assert summary["operators"]["conv"] == 3
+    assert summary["builtins"] == len(litert(tmp_path / "m.tflite")._get_ops_details())
     assert summary["checked"] and summary["snr_db"] > 90
     assert not sprat_json("convert", MODEL, "-o", tmp_path / "m.tflite", "--no-check")["checked"]
     text = sprat("convert", MODEL, "-o", tmp_path / "m.c")

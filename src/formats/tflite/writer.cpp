@@ -44,7 +44,7 @@ void tell(const Review& review, const Target& target, Notes& notes) {
 
 }  // namespace
 
-std::vector<Bytes> write(const Model& model, const Target& target, Notes& notes) {
+Written write(const Model& model, const Target& target, Notes& notes) {
   File file = lower(model, target, notes);
   const Review found = review(file, target);
   tell(found, target, notes);
@@ -54,7 +54,7 @@ std::vector<Bytes> write(const Model& model, const Target& target, Notes& notes)
   if (archive != model.metadata.end() && model.source == target.format) {
     output.pieces.push_back(attach_archive(archive->content, output.size()));
   }
-  return std::move(output.pieces);
+  return {std::move(output.pieces), found.operators};
 }
 
 }  // namespace sprat::tflite

@@ -5,8 +5,14 @@
 
 namespace sprat::tflite {
 
-// The pieces of a TFLite or Circle file, as the target says, for a model that is legal for it. What its runtime would
+struct Written {
+  std::vector<Bytes> pieces;
+  // Some nodes take several.
+  int64_t operators = 0;
+};
+
+// A TFLite or Circle file, as the target says, for a model that is legal for it. What its runtime would
 // leave to the CPU, or fail on, goes to the notes. Throws Unsupported for nodes that the format cannot hold.
-std::vector<Bytes> write(const Model& model, const Target& target, Notes& notes);
+Written write(const Model& model, const Target& target, Notes& notes);
 
 }  // namespace sprat::tflite
