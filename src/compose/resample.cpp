@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compose/resample_open.h"
 #include "compose/taps.h"
 #include "ir/axes.h"
 #include "ops/build.h"
@@ -162,7 +163,8 @@ Value* try_resize_node(Builder& b, Value* x, const std::vector<ResampledAxis>& a
   return nullptr;
 }
 
-Value* resample_by_table(Builder& b, Value* x, const ResampledAxis& axis, const Resampling& how) {
+Value* resample_axis(Builder& b, Value* x, const ResampledAxis& axis, const Resampling& how) {
+  if (!x->shape()[axis.axis].is_number() || !axis.size.is_number()) return resample_open_axis(b, x, axis, how);
   return sum_of_taps(b, x, axis.axis, AxisSampler(x->type().size(axis.axis), axis.size.number(), axis, how).taps());
 }
 
@@ -220,7 +222,8 @@ Value* resample(Builder& b, Value* x, std::vector<ResampledAxis> axes, const Res
     unsupported("this kind of interpolation needs floats, not {}", x->type().to_string());
   }
   Value* y = x;
-  for (const ResampledAxis& axis : axes) y = resample_by_table(b, y, axis, how);
+  for (const ResampledAxis& axis : axes) y = resample_axis(b, y, axis, how);
+  if (how.coordinates != Coordinates::Region) return y;
   for (const ResampledAxis& axis : axes) y = fill_outside_region(b, y, x->type().size(axis.axis), axis, how);
   return y;
 }

@@ -28,14 +28,17 @@ void WindowAxis::share_padding(int64_t total, AutoPad mode) {
 }
 
 WindowAxes explicit_window_axes(const Value* x, const Ints& kernel, const Sliding& sliding) {
+  if (x->rank() < 2) malformed("{} has no axis of channels", x->type().to_string());
+  return explicit_window_axes(Shape(x->shape().begin() + 2, x->shape().end()), kernel, sliding);
+}
+
+WindowAxes explicit_window_axes(const Shape& sizes, const Ints& kernel, const Sliding& sliding) {
   const size_t count = kernel.size();
-  if (x->rank() != std::ssize(kernel) + 2) {
-    malformed("a kernel with {} axes does not suit the input {}", count, x->type().to_string());
-  }
+  if (sizes.size() != count) malformed("a kernel with {} axes does not suit the sizes {}", count, to_string(sizes));
   if (count < 1 || count > 3) unsupported("windows have 1 to 3 spatial axes, not {}", count);
   WindowAxes axes;
   for (size_t i = 0; i < count; ++i) {
-    axes.push_back({x->shape()[i + 2], window_setting(kernel, i, count, 1, "kernel sizes"),
+    axes.push_back({sizes[i], window_setting(kernel, i, count, 1, "kernel sizes"),
                     window_setting(sliding.strides, i, count, 1, "strides"),
                     window_setting(sliding.dilations, i, count, 1, "dilations"),
                     window_setting(sliding.pads_before, i, count, 0, "pads"),

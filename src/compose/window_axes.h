@@ -29,6 +29,7 @@ using WindowAxes = std::vector<WindowAxis>;
 
 // Leaves auto_pad to the caller.
 WindowAxes explicit_window_axes(const Value* x, const Ints& kernel, const Sliding& sliding);
+WindowAxes explicit_window_axes(const Shape& sizes, const Ints& kernel, const Sliding& sliding);
 WindowAxes window_axes(const Value* x, const Ints& kernel, const Sliding& sliding);
 
 // Of one axis, as the width, or of two.

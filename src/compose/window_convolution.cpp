@@ -1,3 +1,4 @@
+#include "compose/positions.h"
 #include "compose/taps.h"
 #include "compose/window_axes.h"
 #include "ops/build.h"
@@ -109,6 +110,24 @@ Value* transposed_convolution(Builder& b, Value* x, Value* weights, Value* bias,
   Value* y = spread_image(b, slices, reshape(b, swap_axes(b, weights, 1, 2), {w[0] * w[2], w[1], w[3], w[4]}), bias,
                           to_window(std::span(axes).subspan(1)), groups);
   return unfold_depth(b, y, x->shape()[0], outputs);
+}
+
+// A transposed convolution, in which each tap has a filter that holds one 1.
+Value* columns_to_image(Builder& b, Value* x, const Ints& sizes, const Ints& kernel, const Sliding& sliding) {
+  if (x->rank() != 3) malformed("{} is not a batch of columns", x->type().to_string());
+  Shape image = {x->shape()[0], x->shape()[1]};
+  Shape filters = {x->shape()[1], 1};
+  Ints extra;
+  for (const WindowAxis& axis : explicit_window_axes(to_shape(sizes), kernel, sliding)) {
+    image.emplace_back(axis.output());
+    filters.emplace_back(axis.kernel);
+    extra.push_back((axis.input.number() + axis.before + axis.after - axis.extent()) % axis.stride);
+  }
+  const int64_t taps = product(kernel);
+  const int64_t channels = x->type().size(1) / taps;
+  Value* own_tap = cast(b, one_hot(b, iota(b, taps), taps), x->type().element);
+  Value* weights = reshape(b, broadcast(b, own_tap, {channels, taps, taps}), filters);
+  return transposed_convolution(b, reshape(b, x, image), weights, nullptr, sliding, channels, extra);
 }
 
 }  // namespace sprat::build

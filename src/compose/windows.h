@@ -27,6 +27,9 @@ Value* convolution(Builder& b, Value* x, Value* weights, Value* bias, const Slid
 Value* transposed_convolution(Builder& b, Value* x, Value* weights, Value* bias, const Sliding& sliding, int64_t groups,
                               const Ints& output_padding = {});
 
+// Adds up the windows x [N, C * taps, windows] where they overlap in an image [N, C, sizes...].
+Value* columns_to_image(Builder& b, Value* x, const Ints& sizes, const Ints& kernel, const Sliding& sliding);
+
 struct Pooling {
   Ints kernel;
   Sliding sliding;

@@ -1,6 +1,7 @@
 // Every gather becomes the plain kind, with indices that count from the start. Where the target would rather not have
 // even that, constant indices become slices.
 
+#include "ops/dynamic.h"
 #include "ops/indexing.h"
 #include "passes/legalize/places.h"
 #include "passes/legalize/remedy.h"
@@ -12,7 +13,12 @@ constexpr size_t kMostSlices = 64;
 
 Values unwrap_indices(const Site& site) {
   const auto& gather = site.node.as<Gather>();
-  Value* indices = from_the_start(site.b, site.node.input(1), site.x()->shape()[gather.axis], true);
+  const Dim size = site.x()->shape()[gather.axis];
+  Value* indices = from_the_start(site.b, site.node.input(1), size, !size.is_unknown());
+  if (size.is_unknown()) {
+    Value* actual = build::take(site.b, site.b.add(ShapeOf{ElementType::I32}, {site.x()}), 0, gather.axis);
+    indices = build::sub(site.b, indices, build::mul(site.b, build::clamp(site.b, indices, -1, 0), actual));
+  }
   return rebuilt(site, Gather{gather.axis, gather.batch_axes}, {site.x(), indices});
 }
 

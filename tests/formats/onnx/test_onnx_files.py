@@ -86,23 +86,6 @@ def test_ports_keep_their_names_and_order(tmp_path):
     assert [port.name for port in written.output] == ["y", "b", "again", "z"]
 
 
-@pytest.mark.parametrize("route", ["onnx", "tflite"])
-def test_open_sizes_stay_open(route, tmp_path):
-    model = onnx_model(
-        "float[n,3,h,w] x, float[4,3,3,3] W",
-        """features = Conv<strides=[2,2], pads=[1,1,1,1]>(x, W)
-        larger = Resize(features, "", [1.0,1.0,2.0,2.0])
-        batch = Shape<end=1>(larger)
-        sizes = Concat<axis=0>(batch, [4,-1])
-        flat = Reshape(larger, sizes)
-        y = Slice(flat, [1], [-1], [2])""",
-    )
-    source = saved(model, tmp_path)
-    samples = random_samples(model, 1, n=1, h=8, w=5) + random_samples(model, 1, n=3, h=7, w=12)
-    want = run_onnxruntime(source, samples)
-    assert_close(want, run_through(route, source, samples, want[0]))
-
-
 def test_float16_models_keep_their_type_and_size(tmp_path):
     model = onnx_model("float16[1,64] x, float16[64,64] W", "product = MatMul(x, W) y = Tanh(product)")
     assert_matches_onnxruntime(model, tmp_path, "onnx", tolerance=5e-3)

@@ -119,6 +119,7 @@ WINDOWS = {
         spread = ConvTranspose<strides=[2,1,2]>(cube, T)
         averaged = AveragePool<kernel_shape=[2,3,2], pads=[1,1,0,0,1,1]>(cube)""",
     ),
+    "columns": ("float[2,12,9] x", "y = Col2Im<strides=[2,1], pads=[1,0,0,1], dilations=[1,2]>(x, [6,4], [3,2])"),
     "unpooling": (
         "float[2,3,4,4] x",
         """highest, places = MaxPool<kernel_shape=[2,2], strides=[2,2]>(x)

@@ -5,6 +5,7 @@
 #include "compose/positions.h"
 #include "formats/onnx/read/operators.h"
 #include "ir/axes.h"
+#include "ir/operator.h"
 #include "ops/build.h"
 #include "ops/dynamic.h"
 
@@ -12,13 +13,20 @@ namespace sprat::onnx {
 namespace {
 
 bool may_be_negative(const Value* indices) {
-  if (indices->constant() == nullptr) return true;
-  return std::ranges::any_of(indices->constant()->to_ints(), [](int64_t index) { return index < 0; });
+  const auto passes_on = [](const Node* node) {
+    return node != nullptr && node->traits().moves_data && std::min(node->inputs().size(), node->op().data_inputs) == 1;
+  };
+  while (passes_on(indices->producer())) indices = indices->producer()->input(0);
+  if (const Node* node = indices->producer()) {
+    return !node->is<NonZero>() && !node->is<ArgReduce>() && !(node->is<TopK>() && indices->result_index() == 1);
+  }
+  return indices->constant() == nullptr ||
+         std::ranges::any_of(indices->constant()->to_ints(), [](int64_t index) { return index < 0; });
 }
 
 Value* read_gather(Call& c) {
   Value* x = c.data();
-  return build::gather(c.b, x, c.input(1), c.axis(x->rank(), 0), true);
+  return build::gather(c.b, x, c.input(1), c.axis(x->rank(), 0), may_be_negative(c.input(1)));
 }
 
 Value* read_gather_elements(Call& c) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/onnx/read/operators.h"
+#include "formats/onnx/read/run_time_sizes.h"
 #include "ir/axes.h"
 #include "ops/build.h"
 #include "ops/dynamic.h"
@@ -72,8 +73,8 @@ Value* slice_at_run_time(Call& c, const Ints& axes, const Ints& steps) {
 }
 
 Value* read_slice(Call& c) {
-  const Shape starts = c.has("starts") ? to_shape(c.integers("starts")) : partly_known_dims(*c.input(1));
-  const Shape ends = c.has("ends") ? to_shape(c.integers("ends")) : partly_known_dims(*c.input(2));
+  const Shape starts = c.has("starts") ? to_shape(c.integers("starts")) : size_list(*c.input(1));
+  const Shape ends = c.has("ends") ? to_shape(c.integers("ends")) : size_list(*c.input(2));
   const Ints axes = c.list("axes", 3).value_or(axis_range(0, std::ssize(starts)));
   Ints steps = c.list("steps", 4).value_or(Ints(starts.size(), 1));
   if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size()) {
@@ -102,7 +103,9 @@ Value* pad_or_crop(Builder& b, Value* x, Pad pad) {
     pad.before[axis] += front[axis];
     pad.after[axis] += back[axis];
   }
-  const auto padded = [&](Value* y) { return pad.before == Ints(y->rank()) && pad.after == pad.before ? y : b.add(pad, {y}); };
+  const auto padded = [&](Value* y) {
+    return pad.before == Ints(y->rank()) && pad.after == pad.before ? y : b.add(pad, {y});
+  };
   if (pad.mode == PadMode::Constant) x = padded(x);
   for (int64_t axis = 0; axis < x->rank(); ++axis) {
     if (front[axis] + back[axis] == 0) continue;
@@ -113,14 +116,10 @@ Value* pad_or_crop(Builder& b, Value* x, Pad pad) {
 
 Value* read_pad(Call& c) {
   Value* x = c.data();
-  const Ints pads = c.list("pads", 1).value_or(Ints{});
+  const Shape pads = c.has("pads") ? to_shape(c.integers("pads")) : size_list(*c.input(1));
   const Ints axes = c.list("axes", 3).value_or(axis_range(0, x->rank()));
   if (pads.size() != 2 * axes.size()) malformed("it has {} pads for {} axes", pads.size(), axes.size());
   Pad pad = {Ints(x->rank()), Ints(x->rank())};
-  for (size_t i = 0; i < axes.size(); ++i) {
-    pad.before[normalize_axis(axes[i], x->rank())] = pads[i];
-    pad.after[normalize_axis(axes[i], x->rank())] = pads[axes.size() + i];
-  }
   pad.mode = c.choice<PadMode>("mode", {{"constant", PadMode::Constant},
                                         {"reflect", PadMode::Reflect},
                                         {"edge", PadMode::Edge},
@@ -128,6 +127,17 @@ Value* read_pad(Call& c) {
   const double value = c.has_input(2) && pad.mode == PadMode::Constant ? c.number(2) : c.real("value", 0);
   if (pad.mode == PadMode::Constant) {
     pad.value = x->type().is_quantized() ? (value - x->type().zero_point()) * x->type().scale() : value;
+  }
+  const auto given = [&](int64_t i) { return build::take(c.b, build::cast(c.b, c.input(1), ElementType::I64), 0, i); };
+  for (int64_t i = 0, count = std::ssize(axes); i < count; ++i) {
+    const int64_t axis = normalize_axis(axes[i], x->rank());
+    if (pads[i].is_number() && pads[count + i].is_number()) {
+      pad.before[axis] = pads[i].number();
+      pad.after[axis] = pads[count + i].number();
+    } else {
+      Value* before = given(i);
+      x = pad_axis_at_run_time(c.b, x, axis, before, given(count + i), pad.mode, pad.value);
+    }
   }
   return pad_or_crop(c.b, x, pad);
 }
@@ -149,9 +159,10 @@ Value* read_center_crop_pad(Call& c) {
 
 Value* read_tile(Call& c) {
   Value* x = c.data();
-  const Shape repeats = c.dims(1);
+  const Shape repeats = size_list(*c.input(1));
   if (std::ssize(repeats) != x->rank()) malformed("it has {} repeats for {}", repeats.size(), x->type().to_string());
   if (all_numbers(repeats)) return c.b.add(Tile{to_ints(repeats)}, {x});
+  if (any_unknown(repeats) || any_unknown(x->shape())) return tile_at_run_time(c.b, x, c.input(1));
   for (int64_t axis = 0; axis < x->rank(); ++axis) {
     if (repeats[axis] == 1) continue;
     Shape spread = x->shape();

@@ -43,7 +43,4 @@ Value* pool_average(Call& c, Value* x);
 Value* general_product(Call& c, Value* x, Value* weights, Value* addend);
 Value* softmax_of_opset(Call& c, Value* x, int64_t opset, bool logarithm = false);
 
-// A vector of sizes, with unknown for the elements that are only known at run time.
-Shape partly_known_dims(const Value& sizes);
-
 }  // namespace sprat::onnx

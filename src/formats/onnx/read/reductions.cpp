@@ -3,6 +3,7 @@
 #include "compose/norms.h"
 #include "compose/positions.h"
 #include "formats/onnx/read/operators.h"
+#include "formats/onnx/read/run_time_sizes.h"
 #include "ir/axes.h"
 #include "ops/build.h"
 
@@ -86,8 +87,10 @@ Value* read_cum_sum(Call& c) {
 Values read_top_k(Call& c) {
   c.ignore({"sorted"});
   Value* x = c.input(0);
-  const int64_t count = c.has("k") ? c.integer("k") : c.dim(1).number();
-  return c.b.add_many(TopK{c.axis(x->rank(), -1), count, c.flag("largest", true)}, {x});
+  const int64_t axis = c.axis(x->rank(), -1);
+  const bool largest = c.flag("largest", true);
+  if (!c.has("k") && c.input(1)->constant() == nullptr) return top_k_at_run_time(c.b, x, axis, c.input(1), largest);
+  return c.b.add_many(TopK{axis, c.has("k") ? c.integer("k") : c.dim(1).number(), largest}, {x});
 }
 
 template <bool kLogarithm>

@@ -6,6 +6,7 @@
 #include "compose/positions.h"
 #include "formats/onnx/data_types.h"
 #include "formats/onnx/read/operators.h"
+#include "formats/onnx/read/run_time_sizes.h"
 #include "ir/axes.h"
 #include "ops/build.h"
 #include "ops/dynamic.h"
@@ -13,24 +14,6 @@
 #include "ops/movement.h"
 
 namespace sprat::onnx {
-
-Shape partly_known_dims(const Value& sizes) {
-  if (sizes.rank() != 1 || !is_integer(sizes.type().element)) {
-    malformed("{} cannot be a list of sizes", sizes.type().to_string());
-  }
-  if (sizes.type().size(0) > kMaxRank) unsupported("a rank of {} is too high", sizes.type().size(0));
-  if (std::optional<Shape> known = known_dims(sizes)) return *std::move(known);
-  Shape shape;
-  if (const Node* concat = sizes.producer_if<Concat>()) {
-    for (const Value* part : concat->inputs()) {
-      const Shape known = known_dims(*part).value_or(Shape(part->type().size(0), Dim::unknown()));
-      shape.insert(shape.end(), known.begin(), known.end());
-    }
-  }
-  shape.resize(sizes.type().size(0), Dim::unknown());
-  return shape;
-}
-
 namespace {
 
 Value* read_constant(Call& c) {
@@ -86,7 +69,7 @@ Value* read_reshape(Call& c) {
   Value* x = c.data();
   Value* sizes = build::cast(c.b, c.input(1), ElementType::I64);
   const bool zero_copies = !c.flag("allowzero");
-  Shape shape = partly_known_dims(*sizes);
+  Shape shape = size_list(*sizes);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] != 0 || !zero_copies) continue;
     if (axis >= x->shape().size()) malformed("size {} is to be copied from {}", axis, x->type().to_string());
@@ -130,7 +113,7 @@ Value* read_unsqueeze(Call& c) { return build::unsqueeze(c.b, c.data(), c.list("
 
 Value* read_expand(Call& c) {
   Value* x = c.data();
-  const Shape given = partly_known_dims(*c.input(1));
+  const Shape given = size_list(*c.input(1));
   const Shape shape = broadcast_shapes(x->shape(), given);
   if (!any_unknown(shape)) return build::broadcast(c.b, x, shape);
 
@@ -145,7 +128,7 @@ Value* read_expand(Call& c) {
 Value* read_constant_of_shape(Call& c) {
   const Tensor given = c.has("value") ? c.tensor("value") : Tensor::of<float>({0});
   Value* element = c.b.constant(given.reinterpreted(given.type().with_shape({})));
-  const Shape shape = partly_known_dims(*c.input(0));
+  const Shape shape = size_list(*c.input(0));
   return any_unknown(shape) ? c.b.add(DynamicBroadcast{shape}, {element, c.input(0)})
                             : build::broadcast(c.b, element, shape);
 }

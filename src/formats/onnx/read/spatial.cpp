@@ -82,6 +82,10 @@ Value* read_conv_transpose(Call& c) {
                                        extra);
 }
 
+Value* read_columns_to_image(Call& c) {
+  return build::columns_to_image(c.b, c.input(0), to_ints(c.dims(1)), to_ints(c.dims(2)), sliding_of(c));
+}
+
 Value* read_average_pool(Call& c) { return pool_average(c, c.input(0)); }
 
 Values read_max_pool(Call& c) {
@@ -159,6 +163,14 @@ build::Resampling resampling_of(Call& c) {
 
 using ResampledAxes = std::vector<build::ResampledAxis>;
 
+Dim scaled_size(const Dim& size, float scale) {
+  if (scale == std::floor(scale)) return size * static_cast<int64_t>(scale);
+  // For a few 64ths, the product in floats is exact at any real size.
+  const float parts = scale * 64;
+  if (!size.is_number() && parts == std::floor(parts)) return floor_divide(size * static_cast<int64_t>(parts), 64);
+  return static_cast<int64_t>(scale * static_cast<float>(size.number()));
+}
+
 void resize_by_scales(const Type& x, const std::vector<float>& scales, ResampledAxes& axes) {
   if (scales.size() != axes.size()) malformed("it has {} scales for {} axes", scales.size(), axes.size());
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -166,8 +178,7 @@ void resize_by_scales(const Type& x, const std::vector<float>& scales, Resampled
     if (!(scale > 0 && scale < 1e9F)) malformed("{} cannot be a scale", scale);
     const Dim& size = x.shape[axes[i].axis];
     axes[i].scale = scale;
-    axes[i].size = scale == std::floor(scale) ? size * static_cast<int64_t>(scale)
-                                              : static_cast<int64_t>(scale * static_cast<float>(size.number()));
+    axes[i].size = scaled_size(size, scale);
   }
 }
 
@@ -246,6 +257,7 @@ Readers spatial_readers() {
   return {
       {"Conv", read_conv},
       {"ConvTranspose", read_conv_transpose},
+      {"Col2Im", read_columns_to_image},
       {"AveragePool", read_average_pool},
       {"MaxPool", read_max_pool},
       {"MaxUnpool", read_max_unpool},

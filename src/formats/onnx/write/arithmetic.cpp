@@ -132,8 +132,10 @@ Name write_reduce(const Site& s, const Reduce& reduce) {
   constexpr std::string_view kNames[] = {"ReduceSum", "ReduceMean", "ReduceProd", "ReduceMax",
                                          "ReduceMin", "ReduceMax",  "ReduceMin"};
   if (reduce.axes.empty()) return s.name(0);
-  return from_working_type(s,
-                           s.e.op(kNames[static_cast<size_t>(reduce.kind)], {working_input(s), s.e.ints(reduce.axes)}));
+  const Name result = s.e.op(kNames[static_cast<size_t>(reduce.kind)], {working_input(s), s.e.ints(reduce.axes)});
+  // The maximum of no elements is below zero.
+  if (s.element() == ElementType::Bool) return s.e.op("Greater", {result, s.e.scalar(ElementType::I32, 0)});
+  return from_working_type(s, result);
 }
 
 Name write_arg_reduce(const Site& s, const ArgReduce& arg) {

@@ -155,20 +155,33 @@ Name write_resize(const Site& s, const Resize& resize) {
   return e.op("Resize", {e.name(x), {}, {}, e.sizes(sizes)}, settings);
 }
 
+// ONNX Runtime has these two operators only for floats.
 Name write_depth_to_space(const Site& s, const DepthToSpace& shuffle) {
-  return s.e.op("DepthToSpace", {s.name(0)},
-                {{"blocksize", shuffle.block}, {"mode", shuffle.channel_major ? "CRD" : "DCR"}});
+  const int64_t block = shuffle.block;
+  if (is_float(s.element())) {
+    return s.e.op("DepthToSpace", {s.name(0)}, {{"blocksize", block}, {"mode", shuffle.channel_major ? "CRD" : "DCR"}});
+  }
+  Builder& b = s.e.b;
+  const Shape& in = s.input(0)->shape();
+  const Dim channels = floor_divide(in[1], block * block);
+  Shape parts = {in[0], block, block, in[2], in[3]};
+  parts.insert(parts.begin() + (shuffle.channel_major ? 1 : 3), channels);
+  Value* blocks = build::transpose(b, build::reshape(b, s.input(0), parts),
+                                   shuffle.channel_major ? Ints{0, 1, 4, 2, 5, 3} : Ints{0, 3, 4, 1, 5, 2});
+  return s.e.name(build::reshape(b, blocks, {in[0], channels, in[2] * block, in[3] * block}));
 }
 
 Name write_space_to_depth(const Site& s, const SpaceToDepth& shuffle) {
-  if (!shuffle.channel_major) return s.e.op("SpaceToDepth", {s.name(0)}, {{"blocksize", shuffle.block}});
+  if (!shuffle.channel_major && is_float(s.element())) {
+    return s.e.op("SpaceToDepth", {s.name(0)}, {{"blocksize", shuffle.block}});
+  }
   Builder& b = s.e.b;
   const Shape& in = s.input(0)->shape();
   const int64_t block = shuffle.block;
   const Dim height = floor_divide(in[2], block);
   const Dim width = floor_divide(in[3], block);
   Value* blocks = build::transpose(b, build::reshape(b, s.input(0), {in[0], in[1], height, block, width, block}),
-                                   {0, 1, 3, 5, 2, 4});
+                                   shuffle.channel_major ? Ints{0, 1, 3, 5, 2, 4} : Ints{0, 3, 5, 1, 2, 4});
   return s.e.name(build::reshape(b, blocks, {in[0], in[1] * block * block, height, width}));
 }
 

@@ -34,13 +34,20 @@ Value* bias_with_scales(Builder& b, const Node& node) {
                                      : b.add_as(type, Cast{type.element}, {bias});
 }
 
+// Few of ONNX's operators take bf16, and Range takes no 16-bit float.
+bool lacks_kernels(const Node& node, ElementType element) {
+  return element == ElementType::BF16 || (element == ElementType::F16 && node.is<Range>());
+}
+
 Values real_inputs(Builder& b, const Node& node) {
   Values inputs = node.inputs();
   if (node.traits().has_weights && node.input(0)->type().is_quantized() && node.input(2) != nullptr) {
     inputs[2] = bias_with_scales(b, node);
   }
   for (Value*& input : inputs) {
-    if (input != nullptr && input->type().is_quantized()) input = b.add(Dequantize{}, {input});
+    if (input == nullptr) continue;
+    if (input->type().is_quantized()) input = b.add(Dequantize{}, {input});
+    if (lacks_kernels(node, input->type().element)) input = b.add(Cast{ElementType::F32}, {input});
   }
   return inputs;
 }
@@ -87,7 +94,9 @@ Names write_operator(Emitter& e, const Node& node) {
   }
   if (transposes) results[0] = e.op("Transpose", {results[0]}, {{"perm", to_channels_last(4)}});
   for (size_t i = 0; i < results.size(); ++i) {
-    if (node.result(i)->type().is_quantized()) results[i] = quantized(e, results[i], node.result(i)->type());
+    const Type& type = node.result(i)->type();
+    if (type.is_quantized()) results[i] = quantized(e, results[i], type);
+    if (lacks_kernels(node, type.element)) results[i] = e.cast(results[i], ElementType::F32, type.element);
   }
   note_other_arithmetic(e, node);
   return results;

@@ -118,17 +118,23 @@ Name write_gather_nd(const Site& s, const GatherNd& gather) {
   return s.e.op("GatherND", {s.name(0), as_int64(s, 1)}, {{"batch_dims", gather.batch_axes}});
 }
 
-Setting scatter_reduction(ScatterMode mode) {
+// Bools are combined as integers.
+Name scatter_node(const Site& s, std::string_view op, ScatterMode mode, Settings settings) {
   constexpr const char* kNames[] = {"none", "add", "mul", "max", "min"};
-  return {"reduction", kNames[static_cast<size_t>(mode)]};
+  settings.emplace_back("reduction", kNames[static_cast<size_t>(mode)]);
+  const bool widens = s.element() == ElementType::Bool && mode != ScatterMode::Replace;
+  const ElementType working = widens ? ElementType::I32 : s.element();
+  const Names inputs = {s.e.cast(s.name(0), s.element(), working), as_int64(s, 1),
+                        s.e.cast(s.name(2), s.element(), working)};
+  return s.e.cast(s.e.op(op, inputs, settings), working, s.element());
 }
 
 Name write_scatter_elements(const Site& s, const ScatterElements& scatter) {
-  return s.e.op("ScatterElements", s.names(), {{"axis", scatter.axis}, scatter_reduction(scatter.mode)});
+  return scatter_node(s, "ScatterElements", scatter.mode, {{"axis", scatter.axis}});
 }
 
 Name write_scatter_nd(const Site& s, const ScatterNd& scatter) {
-  return s.e.op("ScatterND", {s.name(0), as_int64(s, 1), s.name(2)}, {scatter_reduction(scatter.mode)});
+  return scatter_node(s, "ScatterND", scatter.mode, {});
 }
 
 // A scatter over the leading axes, up to the last one that the block does not fill.

@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "compose/grid_sample.h"
-#include "compose/positions.h"
 #include "compose/resample.h"
 #include "compose/windows.h"
 #include "formats/pt2/aten/common.h"
@@ -221,26 +220,8 @@ Value* image_to_columns(Call& c) {
 Value* columns_to_image(Call& c) {
   const Ints kernel = per_axis(c, "kernel_size", 2, 0);
   const Ints sizes = per_axis(c, "output_size", 2, 0);
-  const Ints pads = per_axis(c, "padding", 2, 0);
   const build::Sliding sliding = sliding_of(c, 2);
-  return on_batch(c, 1, [&](Value* x) {
-    if (x->rank() != 3) malformed("its input has rank {}", x->rank());
-    Shape image = {x->shape()[0], x->shape()[1]};
-    Ints extra;
-    for (const int axis : {0, 1}) {
-      const Dim room = Dim(pads[axis]) * 2 + sizes[axis] - (Dim(kernel[axis]) - 1) * sliding.dilations[axis] - 1;
-      const Dim steps = floor_divide(room, sliding.strides[axis]);
-      image.push_back(steps + 1);
-      extra.push_back((room - steps * sliding.strides[axis]).number());
-    }
-    const int64_t places = product(kernel);
-    const int64_t channels = floor_divide(x->type().size(1), places);
-    Value* own_place = build::one_hot(c.b, build::iota(c.b, places), places);
-    Value* weights = build::broadcast(c.b, build::cast(c.b, own_place, x->type().element), {channels, places, places});
-    weights = build::reshape(c.b, weights, {x->shape()[1], 1, kernel[0], kernel[1]});
-    return build::transposed_convolution(c.b, build::reshape(c.b, x, image), weights, nullptr, sliding, channels,
-                                         extra);
-  });
+  return on_batch(c, 1, [&](Value* x) { return build::columns_to_image(c.b, x, sizes, kernel, sliding); });
 }
 
 }  // namespace
