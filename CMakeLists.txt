@@ -4,6 +4,7 @@ project(sprat VERSION 0.1.0 DESCRIPTION "A neural-network compiler for edge devi
 option(SPRAT_LIBRARY "Build the shared library, and allow installing" ON)
 option(SPRAT_TESTS "Build the tests and benchmarks" OFF)
 option(SPRAT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(SPRAT_FUZZ "Build the libFuzzer programs; the fuzz preset sets what they need" OFF)
 option(SPRAT_WARNINGS_AS_ERRORS "Stop at compiler warnings" OFF)
 
 include(cmake/Settings.cmake)

@@ -1,92 +1,11 @@
-#include <png.h>
-
 #include <algorithm>
 #include <cmath>
-#include <csetjmp>
-#include <cstdio>
-
-// It needs <cstdio> first.
-#include <jpeglib.h>
 
 #include "data/media.h"
-#include "support/error.h"
+#include "data/picture_file.h"
 
 namespace sprat {
 namespace {
-
-constexpr int64_t kMostPixels = int64_t{1} << 27;
-
-template <class T>
-struct Picture {
-  int64_t height = 0;
-  int64_t width = 0;
-  std::vector<T> rgb;
-
-  void resize(int64_t rows, int64_t columns) {
-    if (rows < 1 || columns < 1 || rows > kMostPixels / columns) unsupported("a picture of {} x {}", columns, rows);
-    height = rows;
-    width = columns;
-    rgb.resize(rows * columns * 3);
-  }
-};
-
-Picture<uint8_t> decode_png(const Bytes& file) {
-  png_image png = {};
-  png.version = PNG_IMAGE_VERSION;
-  const std::unique_ptr<png_image, void (*)(png_image*)> release(&png, png_image_free);
-  if (png_image_begin_read_from_memory(&png, file.data(), file.size()) == 0) malformed("bad PNG: {}", png.message);
-  png.format = PNG_FORMAT_RGB;
-  png.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;
-  Picture<uint8_t> picture;
-  picture.resize(png.height, png.width);
-  if (png_image_finish_read(&png, nullptr, picture.rgb.data(), 0, nullptr) == 0) malformed("bad PNG: {}", png.message);
-  return picture;
-}
-
-// libjpeg reports errors by a long jump, so all that must be destroyed lives in this object, above the jump.
-class JpegDecoder {
- public:
-  JpegDecoder() {
-    jpeg_.err = jpeg_std_error(&errors_);
-    jpeg_.client_data = this;
-    errors_.error_exit = fail;
-    // A warning means damaged data, which would otherwise turn into grey pixels.
-    errors_.emit_message = [](j_common_ptr jpeg, int level) {
-      if (level < 0) fail(jpeg);
-    };
-  }
-  JpegDecoder(const JpegDecoder&) = delete;
-  JpegDecoder& operator=(const JpegDecoder&) = delete;
-  ~JpegDecoder() { jpeg_destroy_decompress(&jpeg_); }
-
-  Picture<uint8_t> decode(const Bytes& file) {
-    if (setjmp(escape_) != 0) malformed("bad JPEG: {}", message_);
-    jpeg_create_decompress(&jpeg_);
-    jpeg_mem_src(&jpeg_, file.data(), file.size());
-    jpeg_read_header(&jpeg_, TRUE);
-    jpeg_.out_color_space = JCS_RGB;
-    picture_.resize(jpeg_.image_height, jpeg_.image_width);
-    jpeg_start_decompress(&jpeg_);
-    while (jpeg_.output_scanline < jpeg_.output_height) {
-      uint8_t* row = &picture_.rgb[jpeg_.output_scanline * picture_.width * 3];
-      jpeg_read_scanlines(&jpeg_, &row, 1);
-    }
-    return std::move(picture_);
-  }
-
- private:
-  [[noreturn]] static void fail(j_common_ptr jpeg) {
-    auto* decoder = static_cast<JpegDecoder*>(jpeg->client_data);
-    jpeg->err->format_message(jpeg, decoder->message_);
-    std::longjmp(decoder->escape_, 1);
-  }
-
-  jpeg_decompress_struct jpeg_ = {};
-  jpeg_error_mgr errors_ = {};
-  std::jmp_buf escape_ = {};
-  char message_[JMSG_LENGTH_MAX] = {};
-  Picture<uint8_t> picture_;
-};
 
 // Resamples the columns with a triangle filter that widens when shrinking, as Pillow's bilinear does, and transposes.
 template <class T>
@@ -146,7 +65,7 @@ float for_channel(const std::vector<float>& numbers, int64_t channel, int64_t ch
 
 Tensor read_image(const Bytes& file, const Type& input, const ImageOptions& options) {
   const PictureAxes axes = picture_axes(input);
-  const Picture<uint8_t> source = file.text().starts_with("\x89PNG") ? decode_png(file) : JpegDecoder().decode(file);
+  const Picture<uint8_t> source = decode_picture(file);
   Shape shape = input.shape;
   if (!shape[axes.height].is_number()) shape[axes.height] = source.height;
   if (!shape[axes.width].is_number()) shape[axes.width] = source.width;
@@ -167,8 +86,7 @@ Tensor read_image(const Bytes& file, const Type& input, const ImageOptions& opti
       values[axes.channels_first ? c * pixels + i : i * axes.channels + c] = (pixel - mean) / deviation;
     }
   }
-  const bool untouched = options.mean == std::vector<float>{0} && options.deviation == std::vector<float>{1};
-  const bool as_pixels = untouched && input.element == ElementType::U8;
+  const bool as_pixels = options.keeps_pixels() && input.element == ElementType::U8;
   return Tensor::from_reals({as_pixels ? ElementType::U8 : ElementType::F32, shape}, values);
 }
 

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <set>
 
+#include "data/advice.h"
 #include "data/media.h"
 #include "data/npy.h"
 #include "support/error.h"
@@ -37,7 +38,7 @@ bool fits_one_of_batch(std::span<const int64_t> sizes, const Shape& shape) {
   throw Error(ErrorKind::Usage,
               fmt::format("an array of shape [{}] does not suit the input '{}', which is {}", join(sizes),
                           printable(input.name()), to_string(input.shape())),
-              "give the input's shape, or that with a first axis that counts samples");
+              shape_hint(sizes, input.shape()));
 }
 
 // One input's share of the samples.
@@ -52,7 +53,8 @@ struct InputColumn {
   }
 
   size_t size() const { return is_stack ? array.sizes()[0] : 1; }
-  Tensor at(size_t index) const { return as_input(is_stack ? array.row(index) : array.whole(), *input); }
+  Tensor as_read(size_t index) const { return is_stack ? array.row(index) : array.whole(); }
+  Tensor at(size_t index) const { return as_input(as_read(index), *input); }
 
   NpyArray array;
   const Value* input;
@@ -81,7 +83,7 @@ class SamplesForInputs : public Samples {
 
 class ArraySamples : public SamplesForInputs {
  public:
-  ArraySamples(const std::string& path, const Graph& graph) : SamplesForInputs(graph), path_(path) {
+  ArraySamples(const std::string& path, const Graph& graph, Notes* notes) : SamplesForInputs(graph), path_(path) {
     const Bytes file = map_file(path);
     naming_file(path, [&] {
       if (ZipArchive::has_signature(file)) {
@@ -95,6 +97,9 @@ class ArraySamples : public SamplesForInputs {
                     column.size(), printable(column.input->name()));
       }
       if (size() == 0) usage_error("there are no samples");
+      for (size_t i = 0; notes != nullptr && i < columns_.size(); ++i) {
+        advise_on_scale(columns_[i].as_read(0), DataKind::Array, *graph.inputs()[i], *notes);
+      }
     });
   }
 
@@ -112,8 +117,10 @@ class ArraySamples : public SamplesForInputs {
     if (!labels_) return std::nullopt;
     return naming_file(path_, [&]() -> int64_t {
       const NpyArray labels(*labels_);
-      if (labels.sizes().empty() || labels.sizes()[0] != size()) usage_error("'y' must hold one label for each sample");
-      const std::vector<float> row = labels.row(index).to_reals();
+      const bool is_scalar = labels.sizes().empty();
+      if ((is_scalar ? 1 : labels.sizes()[0]) != size()) usage_error("'y' must hold one label for each sample");
+      const std::vector<float> row = (is_scalar ? labels.whole() : labels.row(index)).to_reals();
+      if (row.empty()) usage_error("'y' is empty");
       if (row.size() != 1) return std::max_element(row.begin(), row.end()) - row.begin();
       if (!(row[0] >= 0 && row[0] < 1e9F)) usage_error("{} is not a label", row[0]);
       return static_cast<int64_t>(row[0]);
@@ -149,37 +156,36 @@ class ArraySamples : public SamplesForInputs {
   std::optional<Bytes> labels_;
 };
 
-class FolderSamples : public SamplesForInputs {
+bool is_media_file(const std::string& path) {
+  const std::string kind = extension_of(path);
+  return kind == ".wav" || kind == ".png" || kind == ".jpg" || kind == ".jpeg";
+}
+
+// A file for each sample: all those in a folder, or a single one.
+class FileSamples : public SamplesForInputs {
  public:
-  FolderSamples(const std::string& folder, const Graph& graph, ImageOptions images)
+  FileSamples(const std::string& path, const Graph& graph, ImageOptions images, Notes* notes)
       : SamplesForInputs(graph), images_(std::move(images)) {
-    naming_file(folder, [&] { only_input(); });
-    std::error_code failure;
-    for (std::filesystem::recursive_directory_iterator entry(folder, failure), end; !failure && entry != end;
-         entry.increment(failure)) {
-      if (entry->path().filename().string().starts_with('.')) {
-        entry.disable_recursion_pending();
-      } else if (is_sample(entry->path().string())) {
-        const std::string group = entry.depth() > 0 ? entry->path().lexically_relative(folder).begin()->string() : "";
-        files_.emplace_back(entry->path().string(), group);
-        if (!group.empty()) classes_.insert(group);
-      }
+    naming_file(path, [&] { only_input(); });
+    std::error_code ignored;
+    if (std::filesystem::is_directory(path, ignored)) {
+      list_folder(path, notes);
+    } else {
+      files_.emplace_back(path, "");
     }
-    if (failure) usage_error("cannot read {}: {}", folder, failure.message());
-    if (files_.empty()) usage_error("{}: there are no .npy, .png, .jpg or .wav files in it", folder);
     std::sort(files_.begin(), files_.end());
     numbered_ = std::all_of(classes_.begin(), classes_.end(), [](const std::string& name) {
       return name.size() < 10 && name.find_first_not_of("0123456789") == std::string::npos;
     });
+    if (notes != nullptr) advise_on_scale(as_read(0), kind_of(files_[0].first), *graph.inputs()[0], *notes);
   }
 
   size_t size() const override { return files_.size(); }
   std::string name(size_t index) const override { return stem_of(files_[index].first); }
 
   std::vector<Tensor> at(size_t index) const override {
-    const std::string& path = files_[index].first;
-    const Bytes file = map_file(path);
-    return {naming_file(path, [&] { return as_input(decode(path, file), only_input()); })};
+    const Tensor data = as_read(index);
+    return {naming_file(files_[index].first, [&] { return as_input(data, only_input()); })};
   }
 
   // Subfolders count from 0 in the order of their names, unless all the names are numbers.
@@ -190,16 +196,51 @@ class FolderSamples : public SamplesForInputs {
   }
 
  private:
-  static bool is_sample(const std::string& path) {
-    const std::string kind = extension_of(path);
-    return kind == ".npy" || kind == ".wav" || kind == ".png" || kind == ".jpg" || kind == ".jpeg";
+  void list_folder(const std::string& folder, Notes* notes) {
+    constexpr auto kFollowLinks = std::filesystem::directory_options::follow_directory_symlink;
+    std::set<std::string> unread_kinds;
+    std::error_code failure, ignored;
+    for (std::filesystem::recursive_directory_iterator entry(folder, kFollowLinks, failure), end;
+         !failure && entry != end; entry.increment(failure)) {
+      const std::string path = entry->path().string(), kind = extension_of(path);
+      if (entry->path().filename().string().starts_with('.')) {
+        entry.disable_recursion_pending();
+      } else if ((kind == ".npy" || is_media_file(path)) && !entry->is_directory(ignored)) {
+        const std::string group = entry.depth() > 0 ? entry->path().lexically_relative(folder).begin()->string() : "";
+        files_.emplace_back(path, group);
+        if (!group.empty()) classes_.insert(group);
+      } else if (std::ranges::count(kUnreadKinds, kind) > 0) {
+        unread_kinds.insert(kind);
+      }
+    }
+    if (failure) usage_error("cannot read {}: {}", folder, failure.message());
+    const std::string unread = join(std::vector(unread_kinds.begin(), unread_kinds.end()));
+    if (files_.empty()) {
+      throw Error(ErrorKind::Usage, fmt::format("{}: there are no .npy, .png, .jpg or .wav files in it", folder),
+                  unread.empty() ? "" : fmt::format("convert its {} files to one of those", unread));
+    }
+    if (notes != nullptr && !unread.empty()) notes->warn(fmt::format("{}: its {} files are left out", folder, unread));
   }
 
-  Tensor decode(const std::string& path, const Bytes& file) const {
-    if (extension_of(path) == ".npy") return read_npy(file);
-    if (extension_of(path) == ".wav") return read_sound(path, only_input().type());
-    return read_image(file, only_input().type(), images_);
+  DataKind kind_of(const std::string& path) const {
+    if (!is_media_file(path)) return DataKind::Array;
+    return extension_of(path) != ".wav" && images_.keeps_pixels() ? DataKind::RawPicture : DataKind::Other;
   }
+
+  Tensor as_read(size_t index) const {
+    const std::string& path = files_[index].first;
+    const Bytes file = map_file(path);
+    return naming_file(path, [&] {
+      if (!is_media_file(path)) return read_npy(file);
+      if (extension_of(path) == ".wav") return read_sound(path, only_input().type());
+      return read_image(file, only_input().type(), images_);
+    });
+  }
+
+  // These look like samples, so they are not passed over in silence as other stray files are.
+  static constexpr std::string_view kUnreadKinds[] = {".avif", ".bmp", ".flac", ".gif",  ".heic",
+                                                      ".m4a",  ".mp3", ".npz",  ".ogg",  ".pgm",
+                                                      ".ppm",  ".pt",  ".tif",  ".tiff", ".webp"};
 
   ImageOptions images_;
   std::vector<std::pair<std::string, std::string>> files_;  // path and subfolder
@@ -264,10 +305,13 @@ std::unique_ptr<Samples> scattered_part(const Samples& all, size_t count) {
   return part_of(all, std::move(indices));
 }
 
-std::unique_ptr<Samples> open_samples(const std::string& path, const Graph& graph, const ImageOptions& images) {
+std::unique_ptr<Samples> open_samples(const std::string& path, const Graph& graph, const ImageOptions& images,
+                                      Notes* notes) {
   std::error_code ignored;
-  if (std::filesystem::is_directory(path, ignored)) return std::make_unique<FolderSamples>(path, graph, images);
-  return std::make_unique<ArraySamples>(path, graph);
+  if (std::filesystem::is_directory(path, ignored) || is_media_file(path)) {
+    return std::make_unique<FileSamples>(path, graph, images, notes);
+  }
+  return std::make_unique<ArraySamples>(path, graph, notes);
 }
 
 std::unique_ptr<Samples> samples_of(std::vector<std::vector<Tensor>> samples) {

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "ir/graph.h"
+#include "support/notes.h"
 
 namespace sprat {
 
@@ -11,6 +12,8 @@ struct ImageOptions {
   std::vector<float> mean = {0};
   std::vector<float> deviation = {1};
   bool bgr = false;
+
+  bool keeps_pixels() const { return mean == std::vector<float>{0} && deviation == std::vector<float>{1}; }
 };
 
 // Samples for a graph's public inputs, read on demand.
@@ -32,8 +35,10 @@ class Samples {
 // One sample in the input's type, with a batch axis if it lacked one. Throws Usage if it does not suit.
 Tensor as_input(const Tensor& data, const Value& input);
 
-// Opens a .npy or .npz file, or a folder of .npy, image or .wav files.
-std::unique_ptr<Samples> open_samples(const std::string& path, const Graph& graph, const ImageOptions& images = {});
+// Opens a .npz file, or a .npy, image or .wav file or a folder of those. `notes` hears of files that are left out, and
+// of values that do not seem to suit the model.
+std::unique_ptr<Samples> open_samples(const std::string& path, const Graph& graph, const ImageOptions& images = {},
+                                      Notes* notes = nullptr);
 
 // Samples that are already in memory, without labels.
 std::unique_ptr<Samples> samples_of(std::vector<std::vector<Tensor>> samples);

@@ -9,7 +9,7 @@ namespace {
 std::vector<float> read_mono(const std::string& path) {
   SF_INFO format = {};
   const std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> file(sf_open(path.c_str(), SFM_READ, &format), sf_close);
-  if (!file) malformed("this is not a sound file that can be read");
+  if (!file) malformed("bad WAV: {}", sf_strerror(nullptr));
   constexpr sf_count_t kFramesAtOnce = 4096;
   std::vector<float> mono, frames(kFramesAtOnce * format.channels);
   while (const sf_count_t count = sf_readf_float(file.get(), frames.data(), kFramesAtOnce)) {
@@ -19,6 +19,7 @@ std::vector<float> read_mono(const std::string& path) {
       mono.push_back(sum / static_cast<float>(format.channels));
     }
   }
+  if (mono.empty()) malformed("the file holds no sound");
   return mono;
 }
 

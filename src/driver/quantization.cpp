@@ -74,7 +74,7 @@ Calibration Quantizer::calibration_for(Signature& signature, Notes& notes) const
   if (budget_.is_set() && !has_samples) {
     throw Error(ErrorKind::Usage, "an accuracy budget is measured on samples", "give them with --calibration");
   }
-  if (has_samples) signature.samples = open_samples(path, graph, image_options_from(*arguments_));
+  if (has_samples) signature.samples = open_samples(path, graph, image_options_from(*arguments_), &notes);
   if (!needs_calibration(job_) || !has_unquantized_layers(graph, job_)) return {};
   if (has_samples) return calibrate(graph, *signature.samples, job_.target->layout, notes);
   if (path.empty()) {

@@ -98,6 +98,10 @@ class GraphParser {
   }
 
   Values parse_call() {
+    return in_.nested([&] { return parse_operator_and_operands(); });
+  }
+
+  Values parse_operator_and_operands() {
     const Attributes attributes = parse_operator();
     Values inputs;
     in_.expect("(");

@@ -10,6 +10,11 @@
 
 namespace sprat {
 
+void TextScanner::descend() {
+  constexpr int kDeepest = 100;
+  if (++depth_ > kDeepest) unsupported("the text nests deeper than the limit of {}", kDeepest);
+}
+
 void TextScanner::skip_space() {
   while (place_ < text_.size()) {
     if (std::isspace(static_cast<unsigned char>(text_[place_])) != 0) {
@@ -114,9 +119,9 @@ Dim TextScanner::dim_term() {
 
 Dim TextScanner::dim_factor() {
   if (take("?")) return Dim::unknown();
-  if (take("-")) return Dim(0) - dim_factor();
+  if (take("-")) return Dim(0) - nested([&] { return dim_factor(); });
   if (take("(")) {
-    const Dim inner = dim();
+    const Dim inner = nested([&] { return dim(); });
     expect(")");
     return inner;
   }
@@ -163,7 +168,9 @@ Type TextScanner::type(bool* has_shape) {
 }
 
 Tensor TextScanner::tensor() {
+  constexpr int64_t kMostElements = 1 << 24;
   const Type read = type();
+  if (read.element_count() > kMostElements) unsupported("a constant in text has over {} elements", kMostElements);
   if (take_word("random")) return random_tensor(read);
   const auto elements = [&]<class Number>(std::vector<Number> numbers) {
     expect("{");

@@ -30,6 +30,15 @@ class TextScanner {
     expect(close);
   }
 
+  // Every recursive reader goes through this, which bounds the depth.
+  template <class Read>
+  auto nested(const Read& read) {
+    descend();
+    auto result = read();
+    --depth_;
+    return result;
+  }
+
   bool sees_type() { return parse_element_type(next_word()).has_value(); }
   // With no shape given, it has rank 0 and `has_shape` becomes false.
   Type type(bool* has_shape = nullptr);
@@ -39,6 +48,7 @@ class TextScanner {
   int64_t line() const;
 
  private:
+  void descend();
   void skip_space();
   template <class Number>
   Number number();
@@ -53,6 +63,7 @@ class TextScanner {
 
   std::string_view text_;
   size_t place_ = 0;
+  int depth_ = 0;
 };
 
 }  // namespace sprat

@@ -23,8 +23,6 @@ bool is_made_within(const Node& node, const std::string& name) {
     known.push_back(node->origin().module);
   }
   std::erase(known, "");
-  constexpr size_t kMostSuggested = 1000;
-  known.resize(std::min(known.size(), kMostSuggested));
   throw Error(ErrorKind::Usage, fmt::format("the model has no value named '{}'", printable(name)),
               suggestion(name, known));
 }

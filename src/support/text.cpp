@@ -101,6 +101,7 @@ std::string suggestion(std::string_view name, std::span<const std::string> known
   const std::string* closest = nullptr;
   size_t least = name.size() / 3 + 1;
   for (const std::string& candidate : known) {
+    if (candidate.size() >= name.size() + least || name.size() >= candidate.size() + least) continue;
     const size_t distance = edit_distance(lowercase(name), lowercase(candidate));
     // Of two that are as near, one that only adds to what was typed is the likelier.
     if (distance < least || (distance == least && candidate.starts_with(name))) {

@@ -93,6 +93,7 @@ std::string zip_record(std::string_view start, std::initializer_list<std::pair<u
 ZipArchive::ZipArchive(Bytes file) : file_(std::move(file)) {
   constexpr uint64_t kFixedBytes = 46;
   const Bytes directory = central_directory(file_);
+  uint64_t unclaimed = file_.size();
   for (uint64_t at = 0; at < directory.size();) {
     expect_zip_record(directory, at, kCentralHeader);
     const auto field = [&](uint64_t offset, size_t width) { return zip_number(directory, at + offset, width); };
@@ -106,6 +107,9 @@ ZipArchive::ZipArchive(Bytes file) : file_(std::move(file)) {
                      .method = static_cast<uint16_t>(field(10, 2)),
                      .flags = static_cast<uint16_t>(field(8, 2))};
     read_zip64_field(extra, member);
+    // Members that share their bytes could unpack to any size.
+    if (member.stored_size > unclaimed) malformed("the zip archive's members overlap, or reach past its end");
+    unclaimed -= member.stored_size;
     members_.push_back(std::move(member));
     at += kFixedBytes + name.size() + extra.size() + field(32, 2);
   }

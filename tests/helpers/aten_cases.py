@@ -194,9 +194,10 @@ GROUPS = {
 class Lines(nn.Module):
     """In the lines, w(*shape) is a random weight and layer(kind, ...) a module, each made once."""
 
-    def __init__(self, text):
+    def __init__(self, text, names=tuple(INPUTS)):
         super().__init__()
         self.lines = [line.strip() for line in text.strip().splitlines()]
+        self.names = names
         self.weights, self.layers = nn.ParameterList(), nn.ModuleList()
 
     def forward(self, *inputs):
@@ -209,7 +210,9 @@ class Lines(nn.Module):
         def layer(kind, *args, **options):
             return next(layers, None) or self.layers.append(kind(*args, **options).eval())[-1]
 
-        names = {"torch": torch, "F": F, "nn": nn, "w": weight, "layer": layer} | dict(zip(INPUTS, inputs, strict=True))
+        names = {"torch": torch, "F": F, "nn": nn, "w": weight, "layer": layer} | dict(
+            zip(self.names, inputs, strict=True)
+        )
         return [eval(line, names) for line in self.lines]
 
 

@@ -46,7 +46,7 @@ Outcome calibrate_model(const Arguments& arguments, Notes& notes) {
     if (is_statistics_file(data)) {
       shard = read_statistics(data, *graph, target.layout);
     } else {
-      const std::unique_ptr<Samples> samples = open_samples(data, *graph, image_options_from(arguments));
+      const std::unique_ptr<Samples> samples = open_samples(data, *graph, image_options_from(arguments), &notes);
       about_file(path, [&] {
         observe(*graph, *samples, {target.layout, true, std::vector<bool>(all.size(), true)}, shard, notes);
       });

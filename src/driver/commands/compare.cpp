@@ -73,8 +73,9 @@ Outcome compare_models(const Arguments& arguments, Notes& notes) {
   const Model candidate = load_candidate(second, read_options_from(arguments), notes);
   if (!arguments.has("data")) notes.note("the inputs are random; a quantized model is judged fairly only with --data");
   const std::unique_ptr<Samples> samples =
-      arguments.has("data") ? open_samples(arguments.text("data"), reference.main(), image_options_from(arguments))
-                            : samples_of(random_samples(reference.main(), kRandomSamples));
+      arguments.has("data")
+          ? open_samples(arguments.text("data"), reference.main(), image_options_from(arguments), &notes)
+          : samples_of(random_samples(reference.main(), kRandomSamples));
   if (samples->size() == 0) unsupported("{}: the model is too large to run on random inputs", first);
   const bool is_channels_last = candidate.source == Format::Tflite || candidate.source == Format::Circle;
   const Layout layout = is_channels_last ? Layout::ChannelsLast : Layout::ChannelsFirst;

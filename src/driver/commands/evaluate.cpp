@@ -10,7 +10,7 @@ Outcome evaluate_model(const Arguments& arguments, Notes& notes) {
   const std::string path = arguments.text("model");
   const Model model = load_model(path, read_options_from(arguments), notes);
   const std::unique_ptr<Samples> samples =
-      open_samples(arguments.text("data"), model.main(), image_options_from(arguments));
+      open_samples(arguments.text("data"), model.main(), image_options_from(arguments), &notes);
   const Accuracy accuracy = about_file(path, [&] { return measure_accuracy(model.main(), *samples, notes); });
   const double top1 = accuracy.percent(accuracy.top1), top5 = accuracy.percent(accuracy.top5);
   return {fmt::format("top-1 {:.2f}%, top-5 {:.2f}% on {}\n", top1, top5, counted(accuracy.samples, "sample")),

@@ -73,7 +73,7 @@ Outcome run_model(const Arguments& arguments, Notes& notes) {
   const Graph& graph = model.main();
   const std::unique_ptr<Samples> samples =
       graph.input_ports().empty() ? samples_of({{}})
-                                  : open_samples(arguments.text("input"), graph, image_options_from(arguments));
+                                  : open_samples(arguments.text("input"), graph, image_options_from(arguments), &notes);
   if (samples->size() == 0) usage_error("{}: there are no samples", arguments.text("input"));
   const auto executor = about_file(path, [&] { return std::make_unique<Executor>(graph); });
   std::vector<NamedTensors> results;

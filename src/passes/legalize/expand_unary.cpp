@@ -1,5 +1,6 @@
 // Functions of one value, as formulas in the functions that a runtime has. No formula leads back to itself.
 
+#include <algorithm>
 #include <numbers>
 
 #include "passes/legalize/remedy.h"
