@@ -96,9 +96,9 @@ std::optional<Int8Layer> fold_layer(const Filters& filters) {
 }
 
 // One group of channels, with zeros beyond the layer's own channels and depth.
-class Group {
+class ChannelGroup {
  public:
-  Group(const Int8Layer& layer, int64_t first, int64_t end, std::vector<uint8_t>& packed)
+  ChannelGroup(const Int8Layer& layer, int64_t first, int64_t end, std::vector<uint8_t>& packed)
       : layer_(layer), weights_(layer.weights.values<int8_t>()), first_(first), end_(end), packed_(packed) {}
 
   int64_t depth() const { return layer_.depth; }
@@ -133,7 +133,7 @@ class Group {
   std::vector<uint8_t>& packed_;
 };
 
-void pack_runs(const Group& group, int64_t run, int64_t padded_depth) {
+void pack_runs(const ChannelGroup& group, int64_t run, int64_t padded_depth) {
   for (int64_t start = 0; start < padded_depth; start += run) {
     for (int64_t lane = 0; lane < 4; ++lane) {
       for (int64_t k = start; k < start + run; ++k) group.byte(group.weight(lane, k));
@@ -142,7 +142,7 @@ void pack_runs(const Group& group, int64_t run, int64_t padded_depth) {
   group.plain_scales();
 }
 
-void pack_dsp_matmul(const Group& group, bool merged) {
+void pack_dsp_matmul(const ChannelGroup& group, bool merged) {
   for (int64_t step = 0; step < align_up(group.depth(), 4) / 2; ++step) {
     const int64_t first = step / 2 * 4 + step % 2;
     for (const int64_t lane : {0, 2}) {
@@ -155,7 +155,7 @@ void pack_dsp_matmul(const Group& group, bool merged) {
   group.dsp_scales(2);
 }
 
-void pack_dsp_depthwise(const Group& group, bool wide) {
+void pack_dsp_depthwise(const ChannelGroup& group, bool wide) {
   const int32_t factor = wide ? 2 : 1;
   for (int64_t tap = 0; tap + 1 < group.depth(); tap += 2) {
     for (int64_t i = 0; i < 8; ++i) {
@@ -172,7 +172,7 @@ void pack_dsp_depthwise(const Group& group, bool wide) {
   group.dsp_scales(factor);
 }
 
-void pack_helium_depthwise(const Group& group) {
+void pack_helium_depthwise(const ChannelGroup& group) {
   for (const int64_t parity : {0, 1}) group.words(&Channel::bias, 1, parity, 2);
   for (int64_t tap = 0; tap < group.depth(); ++tap) {
     for (int64_t lane = 0; lane < 8; ++lane) group.byte(group.weight(lane, tap));
@@ -188,7 +188,7 @@ struct Variant {
   KernelFamily family;
   std::string macro;
   std::string extra_arguments;
-  std::function<void(const Group&)> pack;
+  std::function<void(const ChannelGroup&)> pack;
   // Of the kernel for that many pixels.
   std::function<int64_t(int64_t pixels)> code_bytes;
 };
@@ -222,7 +222,7 @@ Variant dsp_matmul(const Int8Layer& layer, bool small_code) {
                   "SPRAT_DSP_MATMUL", fmt::format(", {}, {}", int{merged}, unroll)};
   variant.family.largest_pitch_in_tile = 4000;
   variant.family.scratch_per_pixel = 4 * steps;
-  variant.pack = [merged](const Group& group) { pack_dsp_matmul(group, merged); };
+  variant.pack = [merged](const ChannelGroup& group) { pack_dsp_matmul(group, merged); };
   variant.code_bytes = [=, store = extra_store_bytes(layer)](int64_t pixels) {
     const int64_t widened = std::min(steps / 2, (unroll + 3) / 4 * 2);
     return written * ((merged ? 16 : 24) + 19 * pixels) + (widened * 15 + 4 * (22 + store)) * pixels + 170;
@@ -236,7 +236,7 @@ Variant helium_matmul(const Int8Layer& layer, bool small_code) {
   const int64_t written = runs <= 2 * unroll ? runs : (runs - 1) % unroll + 1 + unroll;
   const auto per_run = static_cast<double>(runs);
   return {family_of("helium", 3, 15, 1.85 * per_run + 3.1, 2.3 * per_run + 3.8), "SPRAT_HELIUM_MATMUL",
-          fmt::format(", {}", unroll), [runs](const Group& group) { pack_runs(group, 16, 16 * runs); },
+          fmt::format(", {}", unroll), [runs](const ChannelGroup& group) { pack_runs(group, 16, 16 * runs); },
           [written](int64_t pixels) { return pixels == 1 ? 36 * written + 150 : 88 * written + 290; }};
 }
 
@@ -247,10 +247,11 @@ Variant matmul_variant(const Int8Layer& layer, const KernelWish& wish) {
     case InstructionSet::Helium: return helium_matmul(layer, wish.small_code);
     case InstructionSet::Armv6m:
       return {family_of("thumb1", 1, 3, 3.7 * depth + 50, 3.7 * depth + 50), "SPRAT_THUMB1_MATMUL", "",
-              [](const Group& group) { pack_runs(group, 1, align_up(group.depth(), 4)); }, [](int64_t) { return 520; }};
+              [](const ChannelGroup& group) { pack_runs(group, 1, align_up(group.depth(), 4)); },
+              [](int64_t) { return 520; }};
     default:
       return {family_of("scalar", 4, 0, 2.55 * depth + 14, 3.45 * depth + 18), "SPRAT_SCALAR_MATMUL", "",
-              [](const Group& group) { pack_runs(group, 1, group.depth()); },
+              [](const ChannelGroup& group) { pack_runs(group, 1, group.depth()); },
               [](int64_t pixels) { return 340 * pixels + 200; }};
   }
 }
@@ -262,7 +263,7 @@ Variant depthwise_variant(const Int8Layer& layer, const KernelWish& wish) {
     // Wide weights save a tenth of the time. For large windows they cost too much flash.
     const bool wide = taps <= 9 && !wish.small_code;
     return {family_of("dsp", 1, 3, 0, cost(2.5, 10)), "SPRAT_DSP_DEPTHWISE", fmt::format(", {}", int{wide}),
-            [wide](const Group& group) { pack_dsp_depthwise(group, wide); },
+            [wide](const ChannelGroup& group) { pack_dsp_depthwise(group, wide); },
             [taps, store = extra_store_bytes(layer)](int64_t) { return 40 * taps + 200 + 4 * store; }};
   }
   if (wish.core.instructions == InstructionSet::Helium) {
@@ -273,7 +274,7 @@ Variant depthwise_variant(const Int8Layer& layer, const KernelWish& wish) {
   }
   const bool is_armv6m = wish.core.instructions == InstructionSet::Armv6m;
   return {family_of("scalar", 1, 0, 0, is_armv6m ? cost(7, 45) : cost(4.7, 16)), "SPRAT_SCALAR_DEPTHWISE", "",
-          [](const Group& group) { pack_runs(group, 1, group.depth()); }, [](int64_t) { return 700; }};
+          [](const ChannelGroup& group) { pack_runs(group, 1, group.depth()); }, [](int64_t) { return 700; }};
 }
 
 }  // namespace
@@ -287,7 +288,7 @@ std::optional<KernelFamily> int8_kernels(const Filters& filters, const KernelWis
   family.pack = [layer = std::make_shared<const Int8Layer>(*layer), variant](int64_t first, int64_t count,
                                                                              std::vector<uint8_t>& packed) {
     for (int64_t start = first; start < first + count; start += variant.family.lanes) {
-      variant.pack(Group(*layer, start, first + count, packed));
+      variant.pack(ChannelGroup(*layer, start, first + count, packed));
     }
   };
   family.define = [variant, depth = layer->depth, output = layer->output_arguments(), is_depthwise = wish.is_depthwise](

@@ -1,5 +1,7 @@
 #include "formats/onnx/loops.h"
 
+#include <algorithm>
+
 #include "ops/build.h"
 #include "ops/control.h"
 #include "ops/dynamic.h"

@@ -1,6 +1,8 @@
 // Every gather becomes the plain kind, with indices that count from the start. Where the target would rather not have
 // even that, constant indices become slices.
 
+#include <algorithm>
+
 #include "ops/dynamic.h"
 #include "ops/indexing.h"
 #include "passes/legalize/places.h"

@@ -1,5 +1,7 @@
 // Moves that the target lacks, from slices, concatenations, transposes and gathers.
 
+#include <algorithm>
+
 #include "compose/resample.h"
 #include "ops/movement.h"
 #include "ops/spatial.h"
