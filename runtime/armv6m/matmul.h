@@ -43,14 +43,15 @@ static SPRAT_NAKED void sprat_thumb1_dot(SPRAT_IN_REGISTER const int8_t *x, SPRA
   static SPRAT_NOINLINE void name(const int8_t *x, const void *weights, int8_t *out, int8_t *scratch) {      \
     const int32_t *w = (const int32_t *)weights;                                                             \
     (void)scratch;                                                                                           \
-    for (const int8_t *end = out + (channels); out < end; out += 4, w += 12) {                               \
+    const int32_t size = sprat_output_size(high);                                                            \
+    for (const int8_t *end = out + size * (channels); out < end; out += 4 * size, w += 12) {                 \
       int32_t sums[4];                                                                                       \
       sprat_thumb1_dot(x, (const int8_t *)w, w + (((depth) + 3) & ~3), sums);                                \
       w += ((depth) + 3) & ~3;                                                                               \
       SPRAT_UNROLL                                                                                           \
       for (int32_t c = 0; c < 4; ++c) {                                                                      \
-        if ((channels) % 4 != 0 && out + c == end) return;                                                   \
-        out[c] = (int8_t)sprat_requantize_small(sums[c], w[4 + c], -w[8 + c], zero, low, high);              \
+        if ((channels) % 4 != 0 && out + size * c == end) return;                                            \
+        sprat_put_output(out, c, sums[c], w[4 + c], -w[8 + c], zero, low, high);                             \
       }                                                                                                      \
     }                                                                                                        \
   }

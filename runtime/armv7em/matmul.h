@@ -76,9 +76,9 @@
   "ldr r5, [r1, #.Lscales + 4 * " channel " + 48]\n"                        \
   SPRAT_DSP_BIAS(channel, sum0)                                             \
   ".if .Lpixels == 2\n" SPRAT_DSP_BIAS(channel, sum1) ".endif\n"            \
-  SPRAT_DSP_STORE(sum0, "r3", "r4", "r5", "r2", "[r0, #" channel "]")       \
+  SPRAT_DSP_STORE(sum0, "r3", "r4", "r5", "r2", "[r0, #.Lsize * " channel "]") \
   ".if .Lpixels == 2\n"                                                     \
-  SPRAT_DSP_STORE(sum1, "r3", "r4", "r5", "r2", "[r0, #.Lout_pitch + " channel "]") \
+  SPRAT_DSP_STORE(sum1, "r3", "r4", "r5", "r2", "[r0, #.Lout_pitch + .Lsize * " channel "]") \
   ".endif\n"                                                                \
   ".if (.Lchannels & 3) == (" channel " + 1)\n"                             \
   "ldr r2, [sp, #8]\n cmp r0, r2\n beq 9f\n"                                \
@@ -101,7 +101,7 @@
   "push {r4-r11, lr}\n"                                                     \
   "sub sp, #20\n"                                                           \
   "str r3, [sp]\n str r2, [sp, #4]\n"                                       \
-  SPRAT_ASM_ADD("r2", "r2", "(.Lchannels - 1) & ~3") "str r2, [sp, #8]\n"   \
+  SPRAT_ASM_ADD("r2", "r2", ".Lsize * ((.Lchannels - 1) & ~3)") "str r2, [sp, #8]\n" \
   SPRAT_ASM_ADD("r2", "r3", "8 * .Lpixels * .Lwords") "str r2, [sp, #12]\n" \
   ".if .Lpixels == 2\n" SPRAT_ASM_ADD("r12", "r0", ".Lpitch") ".endif\n"    \
   ".set .Lbatch, (.Lunroll + 3) / 4\n"                                      \
@@ -145,7 +145,7 @@
   "ldr r6, [sp, #8]\n"                                                      \
   SPRAT_DSP_CHANNEL("3", "r9", "lr")                                        \
   "cmp r0, r6\n"                                                            \
-  "add r0, r0, #4\n str r0, [sp, #4]\n"                                     \
+  "add r0, r0, #4 * .Lsize\n str r0, [sp, #4]\n"                            \
   "add r1, r1, #.Lscales + 64\n"                                            \
   "bne 2b\n"                                                                \
   "9:\n"                                                                    \
@@ -165,7 +165,7 @@ static inline void sprat_dsp_matmul_in_c(const int8_t *x, const int8_t *w, int8_
         const int8_t *pair = group + (k & ~3) * 4 + (k & 1) * 8 + (c & 2) * 2 + (k & 2);
         sum += x[p * pitch + k] * (pair[c & 1] + (merged && (c & 1) && pair[0] < 0));
       }
-      out[p * out_pitch + c] = (int8_t)sprat_requantize_small(sum, scales[4], scales[12], zero, low, high);
+      sprat_put_output(out + p * out_pitch, c, sum, scales[4], scales[12], zero, low, high);
     }
   }
 }

@@ -21,6 +21,9 @@
   "smmlar " sum ", " sum ", " multiplier ", " offset "\n"               \
   ".endif\n"                                                            \
   "asr " sum ", " sum ", " shift "\n"                                   \
+  ".if .Lsize == 4\n str " sum ", " address "\n"                        \
+  ".elseif .Lsize == 2\n ssat " sum ", #16, " sum "\n strh " sum ", " address "\n" \
+  ".else\n"                                                             \
   "ssat " sum ", #8, " sum "\n"                                         \
   ".if .Llow > -128\n"                                                  \
   "cmp " sum ", #.Llow\n it lt\n movlt " sum ", #.Llow\n"               \
@@ -28,4 +31,5 @@
   ".if .Lhigh < 127\n"                                                  \
   "cmp " sum ", #.Lhigh\n it gt\n movgt " sum ", #.Lhigh\n"             \
   ".endif\n"                                                            \
-  "strb " sum ", " address "\n"
+  "strb " sum ", " address "\n"                                         \
+  ".endif\n"

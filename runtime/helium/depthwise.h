@@ -14,10 +14,6 @@
   "vmullb.s16 q2, q0, q1\n vadd.i32 q5, q5, q2\n"                         \
   "vmullt.s16 q2, q0, q1\n vadd.i32 q6, q6, q2\n"
 
-#define SPRAT_HELIUM_SCALE(sums)                                          \
-  "vldrw.32 q0, [r1], #16\n vqrdmulh.s32 " sums ", " sums ", q0\n"        \
-  "vldrw.32 q0, [r1], #16\n" SPRAT_HELIUM_SHIFT(sums)
-
 /* Defines a sprat_depthwise_kernel, which reads up to 7 bytes past a pixel. */
 #define SPRAT_HELIUM_DEPTHWISE(name, count, channels, step, zero, low, high)                                      \
   static SPRAT_NAKED void name(SPRAT_IN_REGISTER const int8_t *base, SPRAT_IN_REGISTER const void *weights,       \

@@ -50,12 +50,17 @@
   instruction " q5, q5, q0\n"                                             \
   ".if .Lpixels == 3\n" instruction " q6, q6, q0\n" instruction " q7, q7, q0\n .endif\n"
 
+#define SPRAT_HELIUM_PUT(store, sums, address)                            \
+  ".if .Lchannels & 3\n vpst\n" store "t.32 " sums ", " address "\n"      \
+  ".else\n" store ".32 " sums ", " address "\n .endif\n"
+
 #define SPRAT_HELIUM_STORE(sums, address)                                 \
   SPRAT_HELIUM_SHIFT(sums)                                                \
   "vadd.i32 " sums ", " sums ", r11\n"                                    \
   "vmax.s32 " sums ", " sums ", q3\n vmin.s32 " sums ", " sums ", q4\n"   \
-  ".if .Lchannels & 3\n vpst\n vstrbt.32 " sums ", " address "\n"         \
-  ".else\n vstrb.32 " sums ", " address "\n .endif\n"
+  ".if .Lsize == 1\n" SPRAT_HELIUM_PUT("vstrb", sums, address)            \
+  ".elseif .Lsize == 2\n" SPRAT_HELIUM_PUT("vstrh", sums, address)        \
+  ".else\n" SPRAT_HELIUM_PUT("vstrw", sums, address) ".endif\n"
 
 /* Defines a sprat_matmul_kernel for 1 or 3 pixels, which reads up to 15 bytes past them. */
 #define SPRAT_HELIUM_MATMUL(name, pixels, depth, pitch, channels, out_pitch, zero, low, high, unroll)             \
@@ -103,7 +108,7 @@
   SPRAT_ASM_ADD("r2", "r2", ".Lout_pitch") SPRAT_HELIUM_STORE("q7", "[r2]") \
   ".endif\n"                                                              \
   ".endif\n"                                                              \
-  SPRAT_HELIUM_STORE("q5", "[r0], #4")                                    \
+  SPRAT_HELIUM_STORE("q5", "[r0], #4 * .Lsize")                           \
   "subs r9, r9, #4\n bgt 1b\n"                                            \
   "vpop {d8-d15}\n pop {r4-r11, pc}\n"
 #else

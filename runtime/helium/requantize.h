@@ -28,6 +28,11 @@
   ".endif\n"                                                \
   "vrshl.s32 " sums ", " sums ", q0\n"
 
+/* Multiplies and shifts `sums` by the two vectors at r1, and moves r1 past them. */
+#define SPRAT_HELIUM_SCALE(sums)                                          \
+  "vldrw.32 q0, [r1], #16\n vqrdmulh.s32 " sums ", " sums ", q0\n"        \
+  "vldrw.32 q0, [r1], #16\n" SPRAT_HELIUM_SHIFT(sums)
+
 /* Puts the zero point in r11, and the limits in q3 and q4 as lanes of `bits` bits. */
 #define SPRAT_HELIUM_LIMITS(bits)                                         \
   ".if .Llow >= -128 && .Llow < 128 && .Lhigh >= -128 && .Lhigh < 128\n"  \

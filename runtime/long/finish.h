@@ -7,7 +7,7 @@
 
 #include "../generic/fixed_point.h"
 #include "../generic/stored.h"
-#include "../rows/compiler.h"
+#include "../scalar/requantize.h"
 
 /* Formats are those of stored.h. */
 typedef struct {
@@ -23,8 +23,7 @@ static SPRAT_INLINE void sprat_long_store(int8_t *out, int32_t index, int64_t su
   } else {
     value = sprat_rescale((int32_t)((uint32_t)sum + (uint32_t)scale[0]), scale[2], scale[3]);
   }
-  if (value < coding->low - coding->zero) value = coding->low - coding->zero;
-  if (value > coding->high - coding->zero) value = coding->high - coding->zero;
+  value = sprat_limit(value, coding->low - coding->zero, coding->high - coding->zero);
   if (coding->out_format == SPRAT_STORED_I32) {
     ((int32_t *)(void *)out)[index] = value;
   } else if (coding->out_format == SPRAT_STORED_I16) {

@@ -90,8 +90,9 @@ static SPRAT_INLINE void sprat_keep_larger(int8_t* out, const int8_t* in, int32_
 #else
   int32_t at = 0;
 #if SPRAT_HAS_DSP
+  const int32_t in_words = element < 4 ? channels * element & ~3 : 0;
   SPRAT_UNROLL
-  for (; at < (element < 4 ? channels * element & ~3 : 0); at += 4) {
+  for (; at < in_words; at += 4) {
     uint32_t larger;
     if (element == 1) {
       SPRAT_DSP_LARGER("ssub8");

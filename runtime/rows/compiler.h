@@ -32,18 +32,25 @@
 
 /* Unrolls a loop over a register tile, so that its array of sums becomes registers. */
 #if defined(__clang__)
+#pragma clang diagnostic ignored "-Wpass-failed"
 #define SPRAT_UNROLL _Pragma("clang loop unroll_count(4)")
+#define SPRAT_UNROLL_ALL _Pragma("clang loop unroll(full)")
 #elif defined(__GNUC__) && __GNUC__ >= 8
 #define SPRAT_UNROLL _Pragma("GCC unroll 4")
+#define SPRAT_UNROLL_ALL _Pragma("GCC unroll 16")
 #else
 #define SPRAT_UNROLL
+#define SPRAT_UNROLL_ALL
 #endif
 
 /* Pins a value to a register here and now. Left alone, GCC reorders a tile's loads and sums until they spill. */
 #if defined(__GNUC__) && (defined(__riscv) || defined(__thumb__))
 #define SPRAT_PIN(value) __asm__ volatile("" : "+r"(value))
+/* The same, but loads may still move past it, and be shared. */
+#define SPRAT_KEEP(value) __asm__("" : "+r"(value))
 #else
 #define SPRAT_PIN(value) (void)0
+#define SPRAT_KEEP(value) (void)0
 #endif
 
 /* Assembly kernels are naked functions: they get every register, and the same code at every optimization level.
@@ -52,9 +59,15 @@
 #define SPRAT_IN_REGISTER __attribute__((unused))
 #define SPRAT_ASM_SET(symbol, value) ".set .L" symbol ", " #value "\n"
 
-/* The symbols that every int8 kernel has: its channels, and the zero point and limits of its output. */
+/* The symbols that every int8 kernel has: its channels, the zero point and limits of its outputs, and their size, which
+ * is as sprat_output_size says. */
 #define SPRAT_ASM_OUTPUT(channels, zero, low, high) \
-  SPRAT_ASM_SET("channels", channels) SPRAT_ASM_SET("zero", zero) SPRAT_ASM_SET("low", low) SPRAT_ASM_SET("high", high)
+  SPRAT_ASM_SET("channels", channels)               \
+  SPRAT_ASM_SET("zero", zero)                       \
+  SPRAT_ASM_SET("low", low)                         \
+  SPRAT_ASM_SET(                                    \
+      "high",                                       \
+      high) ".set .Lsize, 1\n .if .Lhigh > 32767\n .set .Lsize, 4\n .elseif .Lhigh > 127\n .set .Lsize, 2\n .endif\n"
 
 /* to = from + value, for any value below 2^20. Leaves the flags alone. */
 #define SPRAT_ASM_ADD(to, from, value) \

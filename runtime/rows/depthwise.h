@@ -65,3 +65,44 @@ static SPRAT_SPECIALIZE void sprat_depthwise_rows(int8_t* arena, const sprat_dep
     }
   }
 }
+
+/* Computes a fixed number of neighbouring outputs. Row i of their windows starts at `base + rows[i]`. */
+typedef void sprat_strip_kernel(const int8_t* base, const void* weights, int8_t* out, const int32_t* rows);
+
+/* Calls of one kernel that follow each other along a row. The first reads from `column` on. */
+typedef struct {
+  sprat_strip_kernel* kernel;
+  int32_t calls, pixels, column;
+} sprat_strip;
+
+typedef struct {
+  sprat_slide slide;
+  const sprat_strip* strips;
+  /* Of the row of zero points that stands in for rows above and below the input. */
+  int32_t strip_count, padding_bytes;
+} sprat_strip_layer;
+
+/* Output rows [first, last). Scratch holds the offsets of a window's rows, and then the padding. */
+static SPRAT_SPECIALIZE void sprat_strip_rows(int8_t* arena, const sprat_strip_layer* layer, const void* weights,
+                                              int32_t first, int32_t last) {
+  const sprat_slide* s = &layer->slide;
+  int32_t* const rows = (int32_t*)(void*)(arena + s->scratch);
+  const int32_t padding = s->scratch + 4 * s->kernel_h;
+  for (int32_t y = first; y < last; ++y) {
+    const int32_t top = y * s->stride_h - s->pad_top;
+    int8_t* out = arena + sprat_row_offset(&s->output, y);
+    if (top < 0 || top + (s->kernel_h - 1) * s->dilation_h >= s->height) {
+      sprat_fill_words(arena + padding, s->pad_byte, layer->padding_bytes);
+    }
+    for (const sprat_strip* strip = layer->strips; strip != layer->strips + layer->strip_count; ++strip) {
+      for (int32_t call = 0; call < strip->calls; ++call, out += strip->pixels * s->pixel) {
+        const int32_t column = (strip->column + call * strip->pixels * s->stride_w) * s->pixel;
+        for (int32_t ky = 0; ky < s->kernel_h; ++ky) {
+          const int32_t in_y = top + ky * s->dilation_h;
+          rows[ky] = (uint32_t)in_y < (uint32_t)s->height ? sprat_row_offset(&s->input, in_y) + column : padding;
+        }
+        strip->kernel(arena, weights, out, rows);
+      }
+    }
+  }
+}

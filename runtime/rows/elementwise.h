@@ -33,16 +33,48 @@ typedef struct {
   int32_t multiplier, shift, zero, low, high;
 } sprat_pairwise;
 
+/* What b adds to a sum, doubled, with a's zero point. */
+static SPRAT_INLINE int32_t sprat_pairwise_term(int32_t b, const sprat_pairwise* p) {
+  const int32_t twice = (b - p->b_zero) * (2 << p->gain);
+  const int32_t rounding = p->b_shift > 0 ? (1 << (p->b_shift - 1)) + (twice >> 31) : 0;
+  const int32_t scaled = sprat_add_rounded_high(twice, p->b_multiplier, rounding) >> p->b_shift;
+  return 2 * p->b_sign * scaled - p->a_sign * p->a_zero * (1 << p->gain);
+}
+
+static SPRAT_INLINE int32_t sprat_pairwise_sum(int32_t a, int32_t term, const sprat_pairwise* p) {
+  const int32_t twice = term + p->a_sign * a * (1 << p->gain);
+  return sprat_requantize_doubled(twice, p->multiplier, p->shift, p->zero, p->low, p->high);
+}
+
 static SPRAT_INLINE int32_t sprat_pairwise_one(int32_t a, int32_t b, const sprat_pairwise* p) {
-  int32_t value;
-  if (p->multiplies) {
-    value = (a - p->a_zero) * (b - p->b_zero);
-    /* This product can be too large to double. */
-    if (p->bytes == 2) return sprat_clamp_stored(sprat_rescale(value, p->multiplier, -p->shift), p->low, p->high);
-  } else {
-    value = sprat_rounded_high((b - p->b_zero) * (1 << p->gain), p->b_multiplier);
-    if (p->b_shift > 0) value = (value + (value >> 31) + (1 << (p->b_shift - 1))) >> p->b_shift;
-    value = p->b_sign * value + p->a_sign * (a - p->a_zero) * (1 << (p->gain - 1));
+  if (!p->multiplies) return sprat_pairwise_sum(a, sprat_pairwise_term(b, p), p);
+  const int32_t product = (a - p->a_zero) * (b - p->b_zero);
+  /* That of two int16_t can be too large to double. */
+  if (p->bytes == 2) return sprat_limit(sprat_rescale(product, p->multiplier, -p->shift), p->low, p->high);
+  return sprat_requantize_small(product, p->multiplier, p->shift, p->zero, p->low, p->high);
+}
+
+/* Some neighbouring int8_t. Their loads come first, since loads in a row are the quickest. */
+static SPRAT_INLINE void sprat_pairwise_few(const int8_t* a, const int8_t* b, int8_t* out, int32_t count,
+                                            const int32_t* terms, const sprat_pairwise* p) {
+  int32_t x[2], y[2];
+  SPRAT_UNROLL
+  for (int32_t i = 0; i < count; ++i) x[i] = a[i], y[i] = terms ? terms[(uint8_t)b[i]] : b[i];
+  SPRAT_UNROLL
+  for (int32_t i = 0; i < count; ++i) {
+    out[i] = (int8_t)(terms ? sprat_pairwise_sum(x[i], y[i], p) : sprat_pairwise_one(x[i], y[i], p));
   }
-  return sprat_requantize_small(value, p->multiplier, p->shift, p->zero, p->low, p->high);
+}
+
+/* `terms` is null, or has sprat_pairwise_term for each bit pattern of b. */
+static SPRAT_INLINE void sprat_pairwise_run(const int8_t* a, const int8_t* b, int8_t* out, int32_t count,
+                                            const int32_t* terms, const sprat_pairwise* p) {
+  for (const int8_t* end = a + (count & ~3); a != end; a += 4, b += 4, out += 4) {
+    sprat_pairwise_few(a, b, out, 2, terms, p);
+    sprat_pairwise_few(a + 2, b + 2, out + 2, 2, terms, p);
+    /* Left alone, GCC steps the pointers one element at a time. */
+    SPRAT_KEEP(b);
+    SPRAT_KEEP(out);
+  }
+  for (int32_t i = 0; i < (count & 3); ++i) sprat_pairwise_few(a + i, b + i, out + i, 1, terms, p);
 }

@@ -14,14 +14,13 @@ static inline float sprat_quick_tanh(float x) {
 }
 
 static inline void sprat_lstm_step_f32(const float* sums, int32_t units, float* hidden, float* cell, float clip) {
+  const float* const recurrent = sums + 4 * units;
   for (int32_t i = 0; i < units; ++i) {
-    float gates[4];
-    for (int32_t gate = 0; gate < 4; ++gate) {
-      const float sum = sums[gate * units + i] + sums[(4 + gate) * units + i];
-      gates[gate] = gate == 2 ? sprat_quick_tanh(sum) : sprat_quick_sigmoid(sum);
-    }
-    cell[i] = sprat_activate(gates[1] * cell[i] + gates[0] * gates[2], -clip, clip);
-    hidden[i] = gates[3] * sprat_quick_tanh(cell[i]);
+    const float input = sprat_quick_sigmoid(sums[i] + recurrent[i]);
+    const float forget = sprat_quick_sigmoid(sums[units + i] + recurrent[units + i]);
+    const float candidate = sprat_quick_tanh(sums[2 * units + i] + recurrent[2 * units + i]);
+    cell[i] = sprat_activate(forget * cell[i] + input * candidate, -clip, clip);
+    hidden[i] = sprat_quick_sigmoid(sums[3 * units + i] + recurrent[3 * units + i]) * sprat_quick_tanh(cell[i]);
   }
 }
 

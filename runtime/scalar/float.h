@@ -2,9 +2,9 @@
  * [depth][4]. Pitches are in bytes. With Helium, the four channels are one vector. */
 #pragma once
 
-#include "../rows/compiler.h"
+#include "../helium/requantize.h"
 
-#if defined(__GNUC__) && defined(__ARM_FEATURE_MVE) && (__ARM_FEATURE_MVE & 2)
+#if SPRAT_HAS_HELIUM_FLOAT
 typedef float __attribute__((vector_size(16))) sprat_four;
 
 static SPRAT_INLINE sprat_four sprat_four_load(const float *from, int32_t lanes) {
@@ -22,12 +22,30 @@ static SPRAT_INLINE sprat_four sprat_four_add_scaled(sprat_four sums, sprat_four
   return sums;
 }
 
-static SPRAT_INLINE sprat_four sprat_four_add_products(sprat_four sums, sprat_four weights, sprat_four x) {
+static SPRAT_INLINE sprat_four sprat_four_add_products(sprat_four sums, sprat_four weights, const float *from,
+                                                       int32_t lanes) {
+  const sprat_four x = sprat_four_load(from, lanes);
   __asm__("vfma.f32 %q0, %q1, %q2" : "+w"(sums) : "w"(weights), "w"(x));
   return sums;
 }
 
-#define SPRAT_FOUR_LANE(four, c) (four)[c]
+/* NaN stays NaN. */
+static SPRAT_INLINE void sprat_four_store(float *to, sprat_four sums, int32_t lanes, float low, float high) {
+  const sprat_four lows = {low, low, low, low}, highs = {high, high, high, high};
+  if (low != -INFINITY) __asm__("vcmp.f32 gt, %q1, %q0\n vpsel %q0, %q1, %q0" : "+w"(sums) : "w"(lows));
+  if (high != INFINITY) __asm__("vcmp.f32 gt, %q0, %q1\n vpsel %q0, %q1, %q0" : "+w"(sums) : "w"(highs));
+  if (lanes == 4) {
+    __asm__("vstrw.32 %q1, [%2]" : "=m"(*(float(*)[4])to) : "w"(sums), "r"(to));
+  } else {
+    for (int32_t c = 0; c < lanes; ++c) to[c] = sums[c];
+  }
+}
+
+static SPRAT_INLINE sprat_four sprat_four_next(const float **from) {
+  sprat_four four;
+  __asm__ volatile("vldrw.32 %q0, [%1], #16" : "=w"(four), "+r"(*from) : "m"(**from));
+  return four;
+}
 #else
 typedef struct {
   float lane[4];
@@ -46,33 +64,58 @@ static SPRAT_INLINE sprat_four sprat_four_add_scaled(sprat_four sums, sprat_four
   return sums;
 }
 
-static SPRAT_INLINE sprat_four sprat_four_add_products(sprat_four sums, sprat_four weights, sprat_four x) {
+static SPRAT_INLINE sprat_four sprat_four_add_products(sprat_four sums, sprat_four weights, const float *from,
+                                                       int32_t lanes) {
+#if defined(__GNUC__) && defined(__thumb2__) && defined(__ARM_FP)
+  /* GCC would put the sums off until all taps are loaded, and spill them. */
+  if (lanes == 4) {
+    __asm__ volatile("vldmia %8, {s4-s7}\n"
+                     "vmul.f32 s4, s4, %4\n vmul.f32 s5, s5, %5\n vmul.f32 s6, s6, %6\n vmul.f32 s7, s7, %7\n"
+                     "vadd.f32 %0, %0, s4\n vadd.f32 %1, %1, s5\n vadd.f32 %2, %2, s6\n vadd.f32 %3, %3, s7"
+                     : "+&t"(sums.lane[0]), "+&t"(sums.lane[1]), "+&t"(sums.lane[2]), "+&t"(sums.lane[3])
+                     : "t"(weights.lane[0]), "t"(weights.lane[1]), "t"(weights.lane[2]), "t"(weights.lane[3]), "r"(from)
+                     : "s4", "s5", "s6", "s7", "memory");
+    return sums;
+  }
+#endif
   SPRAT_UNROLL
-  for (int32_t c = 0; c < 4; ++c) sums.lane[c] += weights.lane[c] * x.lane[c];
+  for (int32_t c = 0; c < lanes; ++c) sums.lane[c] += weights.lane[c] * from[c];
   return sums;
 }
-
-#define SPRAT_FOUR_LANE(four, c) (four).lane[c]
-#endif
 
 static SPRAT_INLINE void sprat_four_store(float *to, sprat_four sums, int32_t lanes, float low, float high) {
   SPRAT_UNROLL
   for (int32_t c = 0; c < lanes; ++c) {
-    const float sum = SPRAT_FOUR_LANE(sums, c);
-    to[c] = sum < low ? low : sum > high ? high : sum;
+    const float sum = sums.lane[c];
+    to[c] = low != -INFINITY && sum < low ? low : high != INFINITY && sum > high ? high : sum;
   }
 }
+
+/* Loads weights, and steps past them. */
+static SPRAT_INLINE sprat_four sprat_four_next(const float **from) {
+#if defined(__GNUC__) && defined(__thumb2__) && defined(__ARM_FP)
+  /* One VLDM takes five cycles, and four VLDR take eight. */
+  register float a __asm__("s0"), b __asm__("s1"), c __asm__("s2"), d __asm__("s3");
+  const float *at = *from;
+  __asm__ volatile("vldmia %4!, {s0-s3}" : "=t"(a), "=t"(b), "=t"(c), "=t"(d), "+r"(at) : : "memory");
+  *from = at;
+  return (sprat_four){{a, b, c, d}};
+#else
+  *from += 4;
+  return sprat_four_load(*from - 4, 4);
+#endif
+}
+#endif
 
 static SPRAT_INLINE void sprat_float_tile(const float *x, const float *w, float *out, int32_t pixels, int32_t depth,
                                           int32_t pitch, int32_t channels, int32_t out_pitch, float low, float high) {
   SPRAT_PIN(w);
   for (int32_t first = 0; first < channels; first += 4, out += 4) {
-    sprat_four sums[4];
+    const sprat_four biases = sprat_four_next(&w);
+    sprat_four sums[4] = {biases, biases, biases, biases};
     SPRAT_UNROLL
-    for (int32_t p = 0; p < pixels; ++p) sums[p] = sprat_four_load(w, 4);
-    w += 4;
-    for (const float *in = x; in != x + depth; ++in, w += 4) {
-      const sprat_four weights = sprat_four_load(w, 4);
+    for (const float *in = x; in != x + depth; ++in) {
+      const sprat_four weights = sprat_four_next(&w);
       SPRAT_UNROLL
       for (int32_t p = 0; p < pixels; ++p) sums[p] = sprat_four_add_scaled(sums[p], weights, in + p * pitch);
     }
@@ -97,10 +140,10 @@ static SPRAT_INLINE void sprat_float_tile(const float *x, const float *w, float 
 
 static SPRAT_INLINE void sprat_float_taps(const int8_t *base, const float *w, float *out, const int32_t *taps,
                                           int32_t count, int32_t lanes, float low, float high) {
-  sprat_four sums = sprat_four_load(w, 4);
+  sprat_four sums = sprat_four_next(&w);
+  SPRAT_UNROLL
   for (int32_t t = 0; t < count; ++t) {
-    const sprat_four x = sprat_four_load((const float *)(const void *)(base + taps[t]), lanes);
-    sums = sprat_four_add_products(sums, sprat_four_load(w + 4 + 4 * t, 4), x);
+    sums = sprat_four_add_products(sums, sprat_four_next(&w), (const float *)(const void *)(base + taps[t]), lanes);
   }
   sprat_four_store(out, sums, lanes, low, high);
 }

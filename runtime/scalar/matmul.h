@@ -27,7 +27,7 @@ static SPRAT_INLINE void sprat_tile_matmul(const int8_t *x, const int8_t *w, int
                                            int32_t depth, int32_t pitch, int32_t channels, int32_t out_pitch,
                                            int32_t zero, int32_t low, int32_t high) {
   SPRAT_PIN(w);
-  for (int32_t first = 0; first < channels; first += 4, out += 4, w += 48) {
+  for (int32_t first = 0; first < channels; first += 4, out += 4 * sprat_output_size(high), w += 48) {
     int32_t sums[4][4];
     SPRAT_UNROLL
     for (int32_t c = 0; c < 4; ++c) {
@@ -49,7 +49,7 @@ static SPRAT_INLINE void sprat_tile_matmul(const int8_t *x, const int8_t *w, int
       const int32_t multiplier = scales[4 + c], shift = -scales[8 + c];
       SPRAT_UNROLL
       for (int32_t p = 0; p < pixels; ++p) {
-        out[p * out_pitch + c] = (int8_t)sprat_requantize_small(sums[p][c], multiplier, shift, zero, low, high);
+        sprat_put_output(out + p * out_pitch, c, sums[p][c], multiplier, shift, zero, low, high);
       }
     }
   }
@@ -72,7 +72,7 @@ static inline void sprat_plain_matmul(const int8_t *x, const int8_t *w, int8_t *
     for (int32_t p = 0; p < pixels; ++p) {
       int32_t sum = scales[0];
       for (int32_t k = 0; k < depth; ++k) sum += x[p * pitch + k] * group[(k / run * 4 + c % 4) * run + k % run];
-      out[p * out_pitch + c] = (int8_t)sprat_requantize_small(sum, scales[4], -scales[8], zero, low, high);
+      sprat_put_output(out + p * out_pitch, c, sum, scales[4], -scales[8], zero, low, high);
     }
   }
 }

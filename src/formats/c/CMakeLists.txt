@@ -1,1 +1,1 @@
-sprat_library(c USES sprat_ops PRIVATE sprat_plan HOT source.cpp int8_kernels.cpp filters.cpp)
+sprat_library(c USES sprat_ops PRIVATE sprat_plan HOT source.cpp int8_kernels.cpp int8_layer.cpp)

@@ -29,4 +29,17 @@ int64_t compiled_size(std::string_view text, const Core& core) {
   return static_cast<int64_t>(3 * static_cast<double>(words.size()) * core.code_density);
 }
 
+std::set<std::string_view> library_words(std::string_view text) {
+  const std::vector<std::string_view> all = words_of(text);
+  std::set<std::string_view> words(all.begin(), all.end());
+  const auto has = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
+  if (has(" / ") || has(" % ") || has(" /= ")) {
+    words.insert("divide");
+    if (words.contains("float")) words.insert("float_divide");
+  }
+  if (has("div_i64") || has("mod_i64") || has("remainder_i64") || has("average_pool_i16")) words.insert("long_divide");
+  if (has("64_f") || has("saturate_i64") || has("saturate_u64")) words.insert("long_conversion");
+  return words;
+}
+
 }  // namespace sprat::c

@@ -6,9 +6,11 @@ namespace sprat::c {
 
 const Core& find_core(std::string_view target) {
   static constexpr Core kCores[] = {
-      {"portable", InstructionSet::Scalar, true, 1.6, 768},   {"cortex-m0", InstructionSet::Armv6m, false, 1.2, 512},
-      {"cortex-m4", InstructionSet::Armv7em, true, 1.0, 448}, {"cortex-m55", InstructionSet::Helium, true, 1.0, 512},
-      {"rv32", InstructionSet::Scalar, false, 1.25, 512},
+      {"portable", InstructionSet::Scalar, true, 1.6, 768, 1},
+      {"cortex-m0", InstructionSet::Armv6m, false, 1.2, 512, 0},
+      {"cortex-m4", InstructionSet::Armv7em, true, 1.0, 448, 1},
+      {"cortex-m55", InstructionSet::Helium, true, 1.0, 512, 2},
+      {"rv32", InstructionSet::Scalar, false, 1.25, 512, 3},
   };
   for (const Core& core : kCores) {
     if (core.name == target) return core;

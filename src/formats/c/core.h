@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
 
@@ -17,6 +18,8 @@ struct Core {
   double code_density = 1;
   // Enough for the run function, a layer and its kernels, when optimized.
   int64_t stack = 0;
+  // Which of the measured C libraries is most like its own.
+  size_t library = 0;
 };
 
 // Throws Usage for a name that is not a C target's.

@@ -63,20 +63,20 @@ Step table_step(const Node& node, const Table& table, const Core& core) {
     return fmt::format("{} = ({}){}[(uint8_t){}];\n", result, type, source.constant(bytes), operands[0]);
   };
   step.on_runs = [=](const Step::Names& operands, const std::string& result, const std::string& count, Source& source) {
-    source.count_code(100);
+    source.count_code(70);
     return fmt::format("sprat_look_up_bytes({}, {}, {}, {});\n", operands[0], source.constant(bytes), result, count);
   };
   return step;
 }
 
-std::optional<Step> elementwise_step(const Node& node, const Core& core) {
+std::optional<Step> elementwise_step(const Node& node, const Lowering& lowering) {
   if (!node.traits().elementwise || node.results().size() != 1) return std::nullopt;
   const auto is_uniform = [](const Value* value) {
     if (value == nullptr || !value->type().is_static() || value->type().element_count() == 0) return false;
     return !value->type().is_quantized() || value->type().quantization->per_tensor();
   };
   if (!is_uniform(node.result()) || !std::ranges::all_of(node.inputs(), is_uniform)) return std::nullopt;
-  if (std::optional<Step> tuned = pairwise_step(node, core)) return tuned;
+  if (std::optional<Step> tuned = pairwise_step(node, lowering)) return tuned;
 
   std::optional<Step> step;
   try {
@@ -86,7 +86,7 @@ std::optional<Step> elementwise_step(const Node& node, const Core& core) {
     return std::nullopt;
   }
   const auto* binary = node.get_if<Binary>();
-  if (core.instructions == InstructionSet::Helium && binary != nullptr && binary->kind <= BinaryKind::Mul &&
+  if (lowering.core.instructions == InstructionSet::Helium && binary != nullptr && binary->kind <= BinaryKind::Mul &&
       node.result()->type().element == ElementType::F32 && step->operands.size() == 2) {
     add_float_runs(*step, *binary);
   }
@@ -110,7 +110,7 @@ std::string function_on_runs(const Step& step, size_t first, Source& source) {
         type_name(element), count, indented(step.on_elements(in_order("a", "b"), "sum", source)));
   }
   std::string name = source.unique_name("add");
-  source.count_code(30);
+  source.count_code(10);
   source.add_function(fmt::format(
       "static SPRAT_FLATTEN void {}(const int8_t *first, const int8_t *second, int8_t *out, int32_t bytes) {{\n{}}}\n",
       name, indented(body)));

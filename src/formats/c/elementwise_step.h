@@ -28,9 +28,9 @@ struct Step {
 
 Step table_step(const Node& node, const Table& table, const Core& core);
 // Nothing for a node that is not elementwise, or whose scales differ from element to element.
-std::optional<Step> elementwise_step(const Node& node, const Core& core);
+std::optional<Step> elementwise_step(const Node& node, const Lowering& lowering);
 // The tuned forms of Add, Sub and Mul.
-std::optional<Step> pairwise_step(const Node& node, const Core& core);
+std::optional<Step> pairwise_step(const Node& node, const Lowering& lowering);
 
 // Defines a sprat_add_kernel for a step with two operands of the result's type, and returns its name. `first` says
 // which operand its first argument is.

@@ -5,7 +5,6 @@
 #include "ops/linear.h"
 #include "ops/lowering.h"
 #include "ops/weighted_sums.h"
-#include "runtime/generic/fixed_point.h"
 
 namespace sprat::c {
 
@@ -42,38 +41,8 @@ bool is_integer_layer(const Filters& filters) {
          is_quantized_by_rows(filters.weights.type()) && (bias == ElementType::I32 || bias == ElementType::I64);
 }
 
-bool is_plain_int8(const Filters& filters) {
-  const Type& weights = filters.weights.type();
-  for (const Type* type : {&filters.input, &weights, &filters.result}) {
-    if (type->element != ElementType::I8) return false;
-  }
-  return is_integer_layer(filters) && (!filters.bias || filters.bias->type().element == ElementType::I32) &&
-         std::ranges::all_of(weights.quantization->zero_points, [](int64_t zero) { return zero == 0; });
-}
-
 std::vector<FixedScale> scales_of(const Filters& filters) {
-  std::vector<FixedScale> scales =
-      channel_scales(filters.input, filters.weights.type(), filters.result, filters.fully_connected);
-  scales.resize(filters.channels(), FixedScale(scales.front()));
-  return scales;
-}
-
-std::pair<int64_t, int64_t> sum_range(const Filters& filters, int64_t channel) {
-  const int64_t depth = filters.depth();
-  const int8_t* const weights = filters.weights.values<int8_t>().data() + channel * depth;
-  int64_t positive = 0;
-  int64_t negative = 0;
-  for (int64_t k = 0; k < depth; ++k) (weights[k] > 0 ? positive : negative) += weights[k];
-  const int64_t bias = filters.bias ? filters.bias->values<int32_t>()[channel] : 0;
-  const int64_t low = INT8_MIN - filters.input.zero_point();
-  const int64_t high = INT8_MAX - filters.input.zero_point();
-  return {bias + positive * low + negative * high, bias + positive * high + negative * low};
-}
-
-int32_t stored_output(const Filters& filters, FixedScale scale, int64_t sum) {
-  const StoredRange range = stored_range(filters.activation, filters.result);
-  const int64_t scaled = sprat_rescale(static_cast<int32_t>(sum), scale.multiplier, scale.shift);
-  return static_cast<int32_t>(std::clamp<int64_t>(scaled + filters.result.zero_point(), range.low, range.high));
+  return channel_scales(filters.input, filters.weights.type(), filters.result, filters.fully_connected);
 }
 
 Tensor picked_along(const Tensor& tensor, int64_t axis, const Ints& indices) {

@@ -25,15 +25,8 @@ std::optional<Filters> filters_of(const Node& node);
 
 // Integers throughout, with one scale for the input, one for the result, and at most one for each channel.
 bool is_integer_layer(const Filters& filters);
-// Also int8 throughout, with symmetric weights and 32-bit biases.
-bool is_plain_int8(const Filters& filters);
-
-// The rest is for integer layers.
+// For each channel of such a layer.
 std::vector<FixedScale> scales_of(const Filters& filters);
-// The least and the most that a channel's bias and products can add up to. The weights must be plain int8.
-std::pair<int64_t, int64_t> sum_range(const Filters& filters, int64_t channel);
-// What a sum of 32 bits becomes.
-int32_t stored_output(const Filters& filters, FixedScale scale, int64_t sum);
 
 // Those indices of one axis, with their scales.
 Tensor picked_along(const Tensor& tensor, int64_t axis, const Ints& indices);

@@ -37,8 +37,8 @@ class Grouper {
     const auto is_read = [&](const Value* value) { return !readers_[value->id()].empty(); };
     if (!node.traits().has_effects && std::ranges::none_of(node.results(), is_read)) return;
     const auto table = node.results().empty() ? tables_.end() : tables_.find(node.result()->id());
-    const std::optional<Step> step = table != tables_.end() ? table_step(node, table->second, lowering_.core)
-                                                            : elementwise_step(node, lowering_.core);
+    const std::optional<Step> step =
+        table != tables_.end() ? table_step(node, table->second, lowering_.core) : elementwise_step(node, lowering_);
 
     const std::vector<size_t> none;
     const std::vector<size_t>& readers = node.results().size() == 1 ? readers_[node.result()->id()] : none;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/c/int8_layer.h"
 #include "formats/c/kernel_family.h"
 #include "plan/workload.h"
 #include "support/error.h"
@@ -10,90 +11,6 @@ namespace sprat::c {
 namespace {
 
 using plan::align_up;
-
-// out = clamp(zero + round(round((bias + sum of x * w) * multiplier / 2^31) / 2^shift))
-struct Channel {
-  int32_t bias = 0;
-  int32_t multiplier = 0;
-  int32_t shift = 1;
-};
-
-// A layer in the form that all the tuned kernels compute, with the input's zero point folded into the biases.
-struct Int8Layer {
-  Tensor weights;
-  int64_t depth = 0;
-  std::vector<Channel> channels;
-  int32_t zero = 0;
-  StoredRange range;
-  // The largest |sum of x * w| of any channel.
-  int64_t largest_sum = 0;
-  bool has_lowest_weight = false;
-
-  bool rounds_negatives() const { return range.low < zero; }
-  std::string output_arguments() const { return fmt::format("{}, {}, {}", zero, range.low, range.high); }
-};
-
-// The kernels double a sum, and need its scale to be small. A channel that breaks these rules is often one that
-// training left with tiny weights, so that its sums from `least` to `most` give just two neighbouring outputs. Any
-// scale that steps up at the same sum will then do.
-std::optional<Channel> as_one_step(const Filters& filters, FixedScale scale, int64_t least, int64_t most,
-                                   int64_t bias) {
-  const int64_t upper = stored_output(filters, scale, most);
-  if (upper - stored_output(filters, scale, least) != 1) return std::nullopt;
-  int64_t below = least;
-  int64_t first_upper = most;
-  while (first_upper - below > 1) {
-    const int64_t middle = below + (first_upper - below) / 2;
-    (stored_output(filters, scale, middle) == upper ? first_upper : below) = middle;
-  }
-  const int64_t steps = upper - filters.result.zero_point();
-  for (int32_t shift = 16; shift <= 22; ++shift) {
-    if (most - least + 4 > int64_t{2} << shift) continue;
-    const int64_t moved = bias - first_upper + (2 * steps - 1) * (int64_t{1} << shift) + (steps > 0 ? -1 : 1);
-    if (std::abs(moved) < 1 << 30) return Channel{static_cast<int32_t>(moved), 1 << 30, shift};
-  }
-  return std::nullopt;
-}
-
-// Zeroes the weights if they make no difference.
-std::optional<Channel> fold_channel(const Filters& filters, int64_t index, FixedScale scale,
-                                    std::span<int8_t> weights) {
-  const auto [least, most] = sum_range(filters, index);
-  int64_t bias = filters.bias ? filters.bias->values<int32_t>()[index] : 0;
-  for (const int8_t weight : weights) bias -= int64_t{weight} * filters.input.zero_point();
-  const auto fits = [&, below = least - bias, above = most - bias](int64_t start) {
-    return start + below > -(1 << 30) && start + above < 1 << 30 && above - below < 1 << 30;
-  };
-  if (is_small_scale(scale) && fits(bias)) return Channel{static_cast<int32_t>(bias), scale.multiplier, -scale.shift};
-  if (scale.shift > 0 || least < INT32_MIN || most > INT32_MAX) return std::nullopt;
-  if (const int32_t output = stored_output(filters, scale, least); output == stored_output(filters, scale, most)) {
-    std::ranges::fill(weights, 0);
-    return Channel{(output - filters.result.zero_point()) * (1 << 21), 1 << 30, 20};
-  }
-  const std::optional<Channel> step = as_one_step(filters, scale, least, most, bias);
-  return step && fits(step->bias) ? step : std::nullopt;
-}
-
-std::optional<Int8Layer> fold_layer(const Filters& filters) {
-  if (!is_plain_int8(filters)) return std::nullopt;
-  const Bytes& stored = filters.weights.bytes();
-  Int8Layer layer{.weights = {filters.weights.type(), Bytes::copy_of(stored.data(), stored.size())},
-                  .depth = filters.depth(),
-                  .zero = filters.result.zero_point(),
-                  .range = stored_range(filters.activation, filters.result)};
-  const std::vector<FixedScale> scales = scales_of(filters);
-  for (int64_t index = 0; index < filters.channels(); ++index) {
-    const std::span<int8_t> weights = layer.weights.mutable_values<int8_t>().subspan(index * layer.depth, layer.depth);
-    const std::optional<Channel> channel = fold_channel(filters, index, scales[index], weights);
-    if (!channel) return std::nullopt;
-    layer.channels.push_back(*channel);
-    int64_t reach = 0;
-    for (const int8_t weight : weights) reach += int64_t{128} * std::abs(weight);
-    layer.largest_sum = std::max(layer.largest_sum, reach);
-    layer.has_lowest_weight |= std::ranges::min(weights) == INT8_MIN;
-  }
-  return layer;
-}
 
 // One group of channels, with zeros beyond the layer's own channels and depth.
 class ChannelGroup {
@@ -122,7 +39,7 @@ class ChannelGroup {
   void dsp_scales(int32_t bias_factor) const {
     words(&Channel::bias, bias_factor);
     words(&Channel::multiplier, 1);
-    for (int64_t i = 0; i < 4; ++i) append_bytes(packed_, (2 * layer_.zero + 1) * (1 << (channel(i).shift - 1)));
+    for (int64_t i = 0; i < 4; ++i) append_bytes(packed_, layer_.offset(channel(i)));
     words(&Channel::shift, 1);
   }
 
@@ -183,6 +100,17 @@ void pack_helium_depthwise(const ChannelGroup& group) {
   }
 }
 
+void pack_paired_depthwise(const ChannelGroup& group) {
+  for (const int64_t first : {0, 2, 1, 3}) group.words(&Channel::bias, 1, first, 4);
+  for (int64_t tap = 0; tap < group.depth(); ++tap) {
+    for (int64_t lane = 0; lane < 16; ++lane) group.byte(group.weight(lane, tap));
+  }
+  for (const int64_t first : {0, 2, 1, 3}) {
+    group.words(&Channel::multiplier, 1, first, 4);
+    group.words(&Channel::shift, -1, first, 4);
+  }
+}
+
 // What differs between the instruction sets.
 struct Variant {
   KernelFamily family;
@@ -237,7 +165,7 @@ Variant helium_matmul(const Int8Layer& layer, bool small_code) {
   const auto per_run = static_cast<double>(runs);
   return {family_of("helium", 3, 15, 1.85 * per_run + 3.1, 2.3 * per_run + 3.8), "SPRAT_HELIUM_MATMUL",
           fmt::format(", {}", unroll), [runs](const ChannelGroup& group) { pack_runs(group, 16, 16 * runs); },
-          [written](int64_t pixels) { return pixels == 1 ? 36 * written + 150 : 88 * written + 290; }};
+          [written](int64_t pixels) { return pixels == 1 ? 36 * written + 130 : 88 * written + 240; }};
 }
 
 Variant matmul_variant(const Int8Layer& layer, const KernelWish& wish) {
@@ -248,12 +176,29 @@ Variant matmul_variant(const Int8Layer& layer, const KernelWish& wish) {
     case InstructionSet::Armv6m:
       return {family_of("thumb1", 1, 3, 3.7 * depth + 50, 3.7 * depth + 50), "SPRAT_THUMB1_MATMUL", "",
               [](const ChannelGroup& group) { pack_runs(group, 1, align_up(group.depth(), 4)); },
-              [](int64_t) { return 520; }};
+              [odd = layer.channels.size() % 4 != 0](int64_t) { return odd ? 600 : 540; }};
     default:
       return {family_of("scalar", 4, 0, 2.55 * depth + 14, 3.45 * depth + 18), "SPRAT_SCALAR_MATMUL", "",
               [](const ChannelGroup& group) { pack_runs(group, 1, group.depth()); },
-              [](int64_t pixels) { return 340 * pixels + 200; }};
+              [](int64_t pixels) { return 400 * pixels + 190; }};
   }
+}
+
+// Sixteen lanes do more in each instruction than eight, but more of them may be idle.
+Variant helium_depthwise(const Int8Layer& layer) {
+  const int64_t taps = layer.depth;
+  const auto count = static_cast<double>(taps);
+  Variant eight{family_of("helium", 1, 7, 0, 0.94 * count + 2.5), "SPRAT_HELIUM_DEPTHWISE", "", pack_helium_depthwise,
+                [taps](int64_t) { return 28 * taps + 150; }};
+  Variant sixteen{family_of("helium paired", 1, 15, 0, (taps <= 9 ? 0.6 : 0.69) * count + 2.3),
+                  "SPRAT_HELIUM_PAIRED_DEPTHWISE", "", pack_paired_depthwise,
+                  [taps](int64_t) { return 46 * taps + 210; }};
+  eight.family.lanes = 8;
+  sixteen.family.lanes = 16;
+  const auto cost = [&](const KernelFamily& family) {
+    return family.cost_alone * static_cast<double>(align_up(std::ssize(layer.channels), family.lanes));
+  };
+  return !layer.has_lowest_weight && cost(sixteen.family) < cost(eight.family) ? sixteen : eight;
 }
 
 Variant depthwise_variant(const Int8Layer& layer, const KernelWish& wish) {
@@ -262,26 +207,23 @@ Variant depthwise_variant(const Int8Layer& layer, const KernelWish& wish) {
   if (wish.core.instructions == InstructionSet::Armv7em) {
     // Wide weights save a tenth of the time. For large windows they cost too much flash.
     const bool wide = taps <= 9 && !wish.small_code;
-    return {family_of("dsp", 1, 3, 0, cost(2.5, 10)), "SPRAT_DSP_DEPTHWISE", fmt::format(", {}", int{wide}),
+    return {family_of("dsp", 1, 3, 0, cost(2.5, 11)), "SPRAT_DSP_DEPTHWISE", fmt::format(", {}", int{wide}),
             [wide](const ChannelGroup& group) { pack_dsp_depthwise(group, wide); },
             [taps, store = extra_store_bytes(layer)](int64_t) { return 40 * taps + 200 + 4 * store; }};
   }
-  if (wish.core.instructions == InstructionSet::Helium) {
-    Variant variant{family_of("helium", 1, 7, 0, cost(0.95, 2.5)), "SPRAT_HELIUM_DEPTHWISE", "", pack_helium_depthwise,
-                    [taps](int64_t) { return 28 * taps + 170; }};
-    variant.family.lanes = 8;
-    return variant;
-  }
+  if (wish.core.instructions == InstructionSet::Helium) return helium_depthwise(layer);
   const bool is_armv6m = wish.core.instructions == InstructionSet::Armv6m;
-  return {family_of("scalar", 1, 0, 0, is_armv6m ? cost(7, 45) : cost(4.7, 16)), "SPRAT_SCALAR_DEPTHWISE", "",
-          [](const ChannelGroup& group) { pack_runs(group, 1, group.depth()); }, [](int64_t) { return 700; }};
+  return {
+      family_of("scalar", 1, 0, 0, is_armv6m ? cost(10, 45) : cost(5.3, 16)), "SPRAT_SCALAR_DEPTHWISE", "",
+      [](const ChannelGroup& group) { pack_runs(group, 1, group.depth()); },
+      [bytes = (is_armv6m ? 640 : 540) * (layer.channels.size() % 4 == 0 ? 10 : 17) / 10](int64_t) { return bytes; }};
 }
 
 }  // namespace
 
 std::optional<KernelFamily> int8_kernels(const Filters& filters, const KernelWish& wish) {
   const std::optional<Int8Layer> layer = fold_layer(filters);
-  if (!layer) return std::nullopt;
+  if (!layer || (wish.is_depthwise && filters.result.element != ElementType::I8)) return std::nullopt;
   const Variant variant = wish.is_depthwise ? depthwise_variant(*layer, wish) : matmul_variant(*layer, wish);
 
   KernelFamily family = variant.family;

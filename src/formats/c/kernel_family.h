@@ -53,9 +53,6 @@ std::optional<KernelFamily> long_kernels(const Filters& filters, const KernelWis
 std::optional<KernelFamily> float_kernels(const Filters& filters, const KernelWish& wish);
 std::optional<KernelFamily> cheapest_kernels(const Filters& filters, const KernelWish& wish);
 
-// Whether sprat_requantize_small can apply it.
-inline bool is_small_scale(const FixedScale& scale) { return scale.shift <= -1 && scale.shift >= -22; }
-
 template <class T>
 void append_bytes(std::vector<uint8_t>& bytes, T value) {
   const auto* first = reinterpret_cast<const uint8_t*>(&value);

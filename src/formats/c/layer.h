@@ -37,6 +37,9 @@ class Site {
   bool in_steps_;
 };
 
+// For Layer::extra_stack. Most of it is for the C library, whose sine takes the most.
+inline constexpr int64_t kStackOfGenericKernels = 320;
+
 // One piece of work: what the planner must know of it, and how to write it once that is settled.
 struct Layer {
   plan::Task task;

@@ -107,10 +107,10 @@ KernelFamily long_depthwise(const std::shared_ptr<const LongLayer>& layer, const
     }
   };
   family.define = [layer](const KernelShape& shape, Source& source) {
-    source.count_library("long");
+    source.count_library("int64_t");
     return source.kernel("SPRAT_LONG_DEPTHWISE",
                          fmt::format("{}, {}, {}, {}", layer->depth, shape.channels, shape.pitch, layer->coding),
-                         source.scaled_code(shape.channels % 4 == 0 ? 640 : 1000));
+                         source.scaled_code(shape.channels % 4 == 0 ? 540 : 640));
   };
   return family;
 }
@@ -144,14 +144,19 @@ KernelFamily long_matmul(const std::shared_ptr<const LongLayer>& layer, bool wid
     }
   };
   family.define = [=](const KernelShape& shape, Source& source) {
-    source.count_library("long");
+    source.count_library("int64_t");
     const int64_t pitch = shape.pixels == 1 ? 0 : widens ? padded : shape.pitch / 2;
-    const std::string function = source.kernel(dot.macro, fmt::format("{}, {}, {}", shape.pixels, layer->depth, pitch),
-                                               200 + 180 * shape.pixels);
-    return source.kernel("SPRAT_LONG_MATMUL",
-                         fmt::format("{}, {}, {}, {}, {}, {}, {}, {}", function, shape.pixels, layer->depth,
-                                     shape.pitch, shape.channels, shape.out_pitch, layer->weight_offset, layer->coding),
-                         source.scaled_code(80 + (widens ? 340 : 180) * shape.pixels));
+    const bool is_inlined = dot.macro == "SPRAT_SCALAR_LONG_DOT";
+    const int64_t steps = std::min<int64_t>((layer->depth + 3) / 4, 4 + (layer->depth + 3) / 4 % 4);
+    const int64_t dot_bytes =
+        is_inlined ? 100 + 80 * shape.pixels : 56 + steps * (16 + 28 * shape.pixels) * (dot.run == 8 ? 6 : 10) / 10;
+    const std::string function =
+        source.kernel(dot.macro, fmt::format("{}, {}, {}", shape.pixels, layer->depth, pitch), dot_bytes);
+    return source.kernel(
+        "SPRAT_LONG_MATMUL",
+        fmt::format("{}, {}, {}, {}, {}, {}, {}, {}", function, shape.pixels, layer->depth, shape.pitch, shape.channels,
+                    shape.out_pitch, layer->weight_offset, layer->coding),
+        source.scaled_code(100 + (widens ? 200 : 100) * shape.pixels + (shape.channels < 4 ? 130 : 0)));
   };
   return family;
 }

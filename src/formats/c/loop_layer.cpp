@@ -129,7 +129,7 @@ class Loop {
     for (size_t i = 0; i < streams_.size(); ++i) {
       starts += fmt::format("{}int8_t *const p{} = {};\n", streams_[i].is_written ? "" : "const ", i,
                             start_of(streams_[i], site, source));
-      source.count_code(site.in_steps() ? 24 : 10);
+      source.count_code(site.in_steps() ? 20 : 6);
     }
     return starts + body;
   }
@@ -215,6 +215,7 @@ Layer loop_layer(const std::vector<Step>& steps, const std::vector<const Value*>
   return {.task = loop.task(),
           .kernel = steps.size() == 1 ? steps[0].kernel : fmt::format("loop of {}", steps.size()),
           .write = [loop](const Site& site, Source& source) { return loop.text(site, source); },
+          .extra_stack = std::ranges::count(steps, "elementwise", &Step::kernel) > 0 ? kStackOfGenericKernels : 0,
           .inlines_calls = true};
 }
 

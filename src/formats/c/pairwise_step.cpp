@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "formats/c/elementwise_step.h"
-#include "formats/c/kernel_family.h"
+#include "formats/c/int8_layer.h"
 #include "ops/elementwise.h"
+#include "runtime/rows/elementwise.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -40,9 +41,20 @@ std::optional<Pairwise> pairwise_of(const Node& node, const Binary& binary) {
                   swaps};
 }
 
+// For a sum of int8, what each value of b adds.
+Tensor terms_of(const Ints& fields) {
+  const std::vector<int32_t> words(fields.begin(), fields.end());
+  sprat_pairwise pairwise{};
+  std::memcpy(&pairwise, words.data(), sizeof pairwise);
+  std::vector<int32_t> terms(256);
+  for (int32_t b = INT8_MIN; b <= INT8_MAX; ++b) terms[b & 255] = sprat_pairwise_term(b, &pairwise);
+  return Tensor::of(terms);
+}
+
 }  // namespace
 
-std::optional<Step> pairwise_step(const Node& node, const Core& core) {
+std::optional<Step> pairwise_step(const Node& node, const Lowering& lowering) {
+  const Core& core = lowering.core;
   const auto* binary = node.get_if<Binary>();
   if (binary == nullptr || binary->kind > BinaryKind::Mul) return std::nullopt;
   const ElementType element = node.result()->type().element;
@@ -61,13 +73,25 @@ std::optional<Step> pairwise_step(const Node& node, const Core& core) {
   Step step{
       .node = &node, .operands = {node.input(0), node.input(1)}, .kernel = "pairwise", .cost = is_helium ? 4.5 : 15};
   step.on_elements = [=](const Step::Names& in, const std::string& out, Source& source) {
-    source.count_code(core.instructions == InstructionSet::Armv6m ? 170 : 100);
+    source.count_code(core.instructions == InstructionSet::Armv6m ? 210 : 80);
     return fmt::format("{} = ({})sprat_pairwise_one({}, {}, &(const sprat_pairwise){{{}}});\n", out, type_name(element),
                        in[a], in[1 - a], fields);
   };
-  if (!is_helium) return step;
+  if (!is_helium && (element != ElementType::I8 || lowering.wants_small_code())) return step;
+  if (!is_helium) {
+    // The table takes 1 KB.
+    const bool has_table = binary->kind != BinaryKind::Mul && node.result()->type().element_count() >= 1024;
+    step.cost = has_table ? 11 : 15;
+    step.on_runs = [=, words = pairwise->fields](const Step::Names& in, const std::string& out,
+                                                 const std::string& count, Source& source) {
+      source.count_code(core.instructions == InstructionSet::Armv6m ? 620 : 250);
+      return fmt::format("sprat_pairwise_run({}, {}, {}, {}, {}, &(const sprat_pairwise){{{}}});\n", in[a], in[1 - a],
+                         out, count, has_table ? source.constant(terms_of(words)) : "NULL", fields);
+    };
+    return step;
+  }
   step.on_runs = [=](const Step::Names& in, const std::string& out, const std::string& count, Source& source) {
-    source.count_code(30);
+    source.count_code(16);
     return fmt::format("{}({}, {}, {}, {});\n", source.kernel("SPRAT_HELIUM_PAIRWISE", fields, 160), in[a], in[1 - a],
                        out, count);
   };

@@ -36,8 +36,8 @@ Layer channel_sums_layer(const Node& node, Lowering& lowering, const std::string
                 .cost = cost,
                 .cost_in_steps = cost + static_cast<double>(rows * (40 + 5 * channels))};
   layer.write = [=](const Site& site, Source& source) {
-    source.count_code(channels % 4 == 0 ? 280 : 360);
-    source.count_library(type.is_quantized() ? "divide" : "float");
+    source.count_code(channels % 4 == 0 ? 240 : 330);
+    source.count_library(type.is_quantized() ? "divide" : "float_divide");
     const bool in_steps = site.in_steps();
     return fmt::format(
         "int8_t *const sums = arena + {0};\n"
@@ -59,8 +59,8 @@ Layer sliding_layer(const Slide& slide, bool averages, const Activation& limits,
   layer.task.cost = 3.0 * static_cast<double>(slide.out_pixels() * slide.pixel * slide.kernel[0] * slide.kernel[1]);
   layer.task.cost_in_steps = layer.task.cost + 50.0 * static_cast<double>(slide.out_height);
   layer.write = [=](const Site& site, Source& source) {
-    source.count_driver("pool", 500);
-    if (averages || slide.out_element == 4) source.count_library(slide.out_element == 4 ? "float" : "divide");
+    source.count_driver("pool", slide.window.is_padded() ? 540 : 340);
+    if (averages || slide.out_element == 4) source.count_library(slide.out_element == 4 ? "float_divide" : "divide");
     return fmt::format(
         "static const sprat_pool_layer layer = {{\n  .slide = {},\n"
         "  .element = {}, .averages = {}, .clamps = {}, .low = {}, .high = {}}};\nsprat_pool_rows(arena, &layer, "

@@ -22,7 +22,11 @@ Product::Product(const Slide& slide, const Filters& filters, int64_t groups, Ker
   if (!slide_.is_pointwise()) {
     patch_ = plan::align_up(slide_.kernel[0] * slide_.kernel[1] * slide_.pixel / groups_, 4);
     const int64_t runs = slide_.kernel[0] * (groups_ > 1 || slide_.window.dilation[1] > 1 ? slide_.kernel[1] : 1);
-    const double per_byte = lowering.core.instructions == InstructionSet::Helium ? 0.2 : 0.7;
+    const bool is_helium = lowering.core.instructions == InstructionSet::Helium;
+    const bool clips = slide_.window.is_padded() || slide_.has_gaps() || runs > slide_.kernel[0];
+    gathering_bytes_ =
+        (is_helium ? 25 : 80) * std::min<int64_t>(slide_.kernel[0], 3) + (clips ? (is_helium ? 330 : 500) : 240);
+    const double per_byte = is_helium ? 0.2 : 0.7;
     gathering_cost_ = per_byte * static_cast<double>(patch_) + 8.0 * static_cast<double>(runs) + 20;
   }
   const int64_t pitch = std::max(patch_ > 0 ? patch_ : slide_.pixel, slide_.out_pixel);
@@ -87,7 +91,7 @@ std::string Product::descriptor(const Site& site, Source& source) const {
 
 std::string Product::text(const Site& site, int64_t buffer, Source& source) const {
   const std::string driver = patch_ > 0 ? "conv" : "pointwise";
-  source.count_driver(driver, (patch_ > 0 ? 700 : 110) + (residual_ ? 80 : 0));
+  source.count_driver(driver, 70 + gathering_bytes_ + (residual_ ? 50 : 0));
   const std::string call = fmt::format("sprat_{}_rows(arena, &layer, weights, {}, {}, {});\n", driver,
                                        groups_ > 1 ? fmt::format("part * {}", slide_.pixel / groups_) : "0",
                                        weights_.start_of_part(slide_.out_element),

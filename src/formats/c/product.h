@@ -41,6 +41,7 @@ class Product {
   int64_t patch_ = 0;
   int64_t tile_ = 1;
   double gathering_cost_ = 0;
+  int64_t gathering_bytes_ = 0;
   std::optional<Residual> residual_;
 };
 

@@ -50,6 +50,7 @@ Layer program_layer(const Node& node, Lowering& lowering) {
 
   Layer layer{.kernel = "generic"};
   plan::Task& task = layer.task;
+  layer.extra_stack = kStackOfGenericKernels;
   std::vector<std::optional<plan::Read>> reads;
   for (const Value* input : node.inputs()) {
     reads.emplace_back();

@@ -170,7 +170,7 @@ std::string Routine::write(Source& source, std::vector<CLayer>* listed) const {
           "  (void)arena, (void)context{};\n{}  return 0;\n}}\n",
           comment_text(layer.task.name), layer.shape, layer.inlines_calls ? "SPRAT_FLATTEN " : "", name,
           lowering_.prefix, in_steps ? ", int32_t row" : "", in_steps ? ", (void)row" : "", indented(body)));
-      source.count_code(24);
+      source.count_code(in_steps ? 44 : 16);
       const std::string call = fmt::format("{}(arena, context{})", name, in_steps ? ", row" : "");
       if (listed == nullptr) {
         calls.push_back(fmt::format("if ({} != 0) return 1;\n", call));

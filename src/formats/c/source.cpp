@@ -144,7 +144,8 @@ std::string Source::constant(const Tensor& tensor, bool is_weights) {
   data_ += fmt::format("\nstatic const {} {}[]{} = {{", type_name(plain.type().element), name, section);
   append_elements(data_, plain);
   data_ += plain.element_count() == 0 ? "0};\n" : "\n};\n";
-  constant_bytes_ += static_cast<int64_t>(plain.bytes().size() + 7) / 8 * 8;
+  constant_bytes_ +=
+      static_cast<int64_t>(plain.bytes().size() + 3) / 4 * 4 + (size_of(plain.type().element) == 8 ? 4 : 0);
   constants_.emplace(hash, std::pair(plain, name));
   return name;
 }
@@ -185,9 +186,10 @@ void Source::count_generic(std::string_view name, bool is_inlined) {
 }
 
 int64_t Source::code_bytes() const {
-  std::string text = kernel_source(generic_names_);
-  for (const std::string& name : library_names_) text += " " + name;
-  return code_bytes_ + compiled_size(text, core_);
+  const std::string text = kernel_source(generic_names_);
+  std::set<std::string_view> words = library_words(text);
+  words.insert(library_names_.begin(), library_names_.end());
+  return code_bytes_ + compiled_size(text, core_) + library_size(std::move(words), core_);
 }
 
 std::vector<Bytes> Source::text() const {

@@ -102,7 +102,7 @@ void add_public_functions(const Graph& graph, const Routine& routine, const Name
       "{1}  return 0;\n}}\n",
       names.prefix, indented(run)));
   source.add_function(name_function(model.layers, names));
-  source.count_code(60 + 14 * std::ssize(inputs) + 14 * std::ssize(outputs));
+  source.count_code(40 + 11 * std::ssize(inputs) + 11 * std::ssize(outputs));
 }
 
 Footprint plan_memory(Routine& routine, const COptions& options) {
