@@ -85,8 +85,9 @@ double check_answers(const Workshop& workshop, const Graph& graph, std::span<con
 }
 
 void measure_on_host(const Workshop& workshop, const BuildOptions& build, Measurement& result) {
-  workshop.output_of(CommandLine{build.compiler} + words_in(build.c_flags) +
-                     words_in("-std=c99 -DMODEL_HOOKS model.c harness.c -lm -o image"));
+  const CommandLine compiler = {build.compiler, "-std=c99", "-DMODEL_HOOKS"};
+  workshop.output_of(compiler + words_in("-O1 -c harness.c"));
+  workshop.output_of(compiler + words_in(build.c_flags) + words_in("model.c harness.o -lm -o image"));
   workshop.output_of({"./image"});
   const Ints figures = read_figures(workshop);
   const size_t count = result.layers.size();

@@ -2,6 +2,7 @@
 #include "driver/commands/commands.h"
 #include "driver/integer_stage.h"
 #include "driver/output.h"
+#include "driver/quantization.h"
 #include "driver/source.h"
 #include "passes/optimizer.h"
 #include "report/table.h"
@@ -68,6 +69,21 @@ std::string memory_text(const Measurement& result) {
   return table.text();
 }
 
+CommandOptions bench_options() {
+  const CommandOptions own = {
+      {"target", "NAME", "The core to emulate; the default, portable, runs on this machine"},
+      {"compiler", "gcc|clang", "What builds the model's C; the default is gcc"},
+      {"c-flags", "FLAGS", "Its flags, in place of -O2: --c-flags=\"-Os -g\""},
+  };
+  // Searches and recipes write files, which is for convert to do.
+  CommandOptions quantizing = quantization_options();
+  std::erase_if(quantizing, [](const CommandOption& option) {
+    return option.name != "quantize" && option.name != "calibration" && option.name != "effort" &&
+           option.name != "io-type";
+  });
+  return CommandOptions{kModelOperand} + own + source_options() + c_options() + quantizing + image_options();
+}
+
 Outcome bench_model(const Arguments& arguments, Notes& notes) {
   const std::string path = arguments.text("model");
   const Target& target = find_target(Format::C, arguments.text("target"));
@@ -75,6 +91,8 @@ Outcome bench_model(const Arguments& arguments, Notes& notes) {
   if (arguments.choice("compiler", {"gcc", "clang"})) build.compiler = arguments.text("compiler");
   if (arguments.has("c-flags")) build.c_flags = arguments.text("c-flags");
   const COptions options = c_options_from(arguments, target);
+  const CommandOptions declared = bench_options();
+  Quantizer quantizer(arguments, declared, {}, target);
   ReadOptions reading = read_options_from(arguments);
   reading.open_batch_is_one = true;
 
@@ -83,7 +101,13 @@ Outcome bench_model(const Arguments& arguments, Notes& notes) {
     expect_one_signature(model, Format::C);
     Optimizer optimizer({}, target, notes);
     use_integer_operators(model, target, optimizer, false, notes);
+    optimizer.expect_quantizing(quantizer.makes_integers());
     optimizer.optimize(model);
+    if (quantizer.has_work()) {
+      quantizer.quantize(model, notes);
+      optimizer.expect_quantizing(false);
+      optimizer.optimize(model);
+    }
     return bench::measure(model.main(), options, build);
   });
   if (result.cost.instructions) notes.note("these are counts from an emulator, not times on silicon");
@@ -107,16 +131,11 @@ Outcome bench_model(const Arguments& arguments, Notes& notes) {
 }  // namespace
 
 Command bench_command() {
-  const CommandOptions own = {
-      {"target", "NAME", "The core to emulate; the default, portable, runs on this machine"},
-      {"compiler", "gcc|clang", "What builds the model's C; the default is gcc"},
-      {"c-flags", "FLAGS", "Its flags, in place of -O2: --c-flags=\"-Os -g\""},
-  };
   return {
       .name = "bench",
       .summary = "Build a model's C, run it on an emulated board, check it, and show what each layer costs",
       .example = "sprat bench model.tflite --target cortex-m4",
-      .options = CommandOptions{kModelOperand} + own + source_options() + c_options(),
+      .options = bench_options(),
       .run = bench_model,
   };
 }
