@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from helpers.tflite_models import NONE, RELU, RELU6, RELU_N1_TO_1, SAME, VALID, Graph
+from helpers.tflite_models import NONE, RELU, RELU6, RELU_N1_TO_1, SAME, TANH, VALID, Graph
 
 
 @dataclass
@@ -16,11 +16,14 @@ class Value:
 
 
 class Network:
-    """Activations are of type `dtype`: int8, uint8, int16 or float32. Real values stay near -4 to 4."""
+    """Activations are of type `dtype`: int8, uint8, int16 or float32. Real values stay near -4 to 4.
 
-    def __init__(self, seed, dtype=np.int8):
+    An `ordinary` network is as converters make them: it has ReLU at the lowest value, and no weight of -128.
+    """
+
+    def __init__(self, seed, dtype=np.int8, ordinary=False):
         self.graph, self.random, self.dtype = Graph(), np.random.default_rng(seed), np.dtype(dtype)
-        self.inputs = []
+        self.inputs, self.ordinary = [], ordinary
 
     def pick(self, *choices):
         return choices[self.random.integers(len(choices))]
@@ -34,6 +37,8 @@ class Network:
             return None, 0
         if self.dtype == np.int16:
             return scale / 256, 0
+        if self.ordinary:
+            return scale, -128
         return scale, self.pick(-128, self.between(-100, 100), self.between(-20, 20)) + 128 * (self.dtype == np.uint8)
 
     def value(self, shape, like=None):
@@ -62,9 +67,9 @@ class Network:
         return result
 
     def activation(self):
-        return self.pick(NONE, NONE, RELU, RELU6, RELU_N1_TO_1)
+        return RELU if self.ordinary else self.pick(NONE, NONE, RELU, RELU6, RELU_N1_TO_1)
 
-    def filters(self, x, shape, axis, per_channel=True, gain=1):
+    def filters(self, x, shape, axis, per_channel=True, gain=1, lowest=None):
         channels = shape[axis]
         size = 0.6 * gain / np.sqrt(np.prod(shape) / channels)
         bias = self.random.normal(size=channels)
@@ -75,7 +80,8 @@ class Network:
         if self.dtype == np.uint8:
             weights = self.graph.constant(self.data(shape), scales, self.between(110, 150))
         else:
-            stored = self.random.integers(self.pick(-127, -127, -128), 128, shape).astype(np.int8)
+            lowest = -127 if self.ordinary else lowest
+            stored = self.random.integers(lowest or self.pick(-127, -127, -128), 128, shape).astype(np.int8)
             weights = self.graph.constant(stored, scales, axis=axis if per_channel else 0)
         bias_scales = np.float32(scales) * np.float32(x.scale)
         stored = np.clip(bias / bias_scales, -1e9, 1e9).astype(np.int64 if self.dtype == np.int16 else np.int32)
@@ -99,13 +105,46 @@ class Network:
         fields |= {"dilationHFactor": dilation[0], "dilationWFactor": dilation[1]}
         return self.op("CONV_2D", [x, *filters], result, "Conv2D", **fields)
 
-    def depthwise(self, x, kernel=(3, 3), stride=(1, 1), dilation=(1, 1), multiplier=1, gain=1):
+    def depthwise(self, x, kernel=(3, 3), stride=(1, 1), dilation=(1, 1), multiplier=1, gain=1, lowest=None):
         size, fields = self.window(x, kernel, stride, dilation)
         channels = x.shape[3] * multiplier
-        filters = self.filters(x, [1, *kernel, channels], 3, gain=gain)
+        filters = self.filters(x, [1, *kernel, channels], 3, gain=gain, lowest=lowest)
         fields |= {"dilationHFactor": dilation[0], "dilationWFactor": dilation[1], "depthMultiplier": multiplier}
         result = self.value([x.shape[0], *size, channels])
         return self.op("DEPTHWISE_CONV_2D", [x, *filters], result, "DepthwiseConv2D", **fields)
+
+    def transposed_conv(self, x, channels, kernel, stride):
+        padding = self.pick(SAME, VALID)
+        sizes = [
+            n * s + (padding == VALID) * max(k - s, 0) for n, k, s in zip(x.shape[1:3], kernel, stride, strict=True)
+        ]
+        weights, bias = self.filters(x, [channels, *kernel, x.shape[3]], 0)
+        result = self.value([1, *sizes, channels])
+        inputs = [self.graph.constant(result.shape), weights, x, bias]
+        fields = {"padding": padding, "strideH": stride[0], "strideW": stride[1]}
+        return self.op("TRANSPOSE_CONV", inputs, result, "TransposeConv", **fields)
+
+    def lstm(self, x, units):
+        is_float, batch = self.dtype == np.float32, x.shape[0]
+        like = Value(
+            0, [], None if is_float else 2 / np.iinfo(self.dtype).max, self.between(-9, 9) * (self.dtype == np.int8)
+        )
+        result = self.value([*x.shape[:2], units], like)
+        of_x = [self.filters(x, [units, x.shape[2]], 0, per_channel=False) for _ in range(4)]
+        of_hidden = [self.filters(result, [units, units], 0, per_channel=False)[0] for _ in range(4)]
+        hidden = self.graph.tensor([batch, units], self.dtype, like.scale, like.zero_point, isVariable=True)
+        cell = self.graph.tensor([batch, units], *([] if is_float else [np.int16, 2**-12]), isVariable=True)
+        weights, biases = zip(*of_x, strict=True)
+        inputs = [x, *weights, *of_hidden, *[None] * 3, *biases, None, None, hidden, cell, *[None] * 4]
+        fields = {"fusedActivationFunction": TANH, "cellClip": self.pick(0.0, 0.8)}
+        return self.op("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, result, "UnidirectionalSequenceLSTM", **fields)
+
+    def softmax(self, x):
+        scale, zero_point = {"int8": (1 / 256, -128), "uint8": (1 / 256, 0), "int16": (1 / 32768, 0)}.get(
+            self.dtype.name, (None, 0)
+        )
+        result = self.value(x.shape, Value(0, [], scale, zero_point))
+        return self.op("SOFTMAX", [x], result, "Softmax", beta=self.pick(1.0, 0.5, 3.0))
 
     def dense(self, x, channels):
         filters = self.filters(x, [channels, x.shape[-1]], 0, per_channel=False)

@@ -1,10 +1,15 @@
 """The tuned kernels against the generic ones, on emulated boards. `sprat bench` fails if any answer differs."""
 
+from functools import partial
+
 import numpy as np
 import pytest
+from helpers.onnx_models import onnx_model, saved
 from helpers.program import sprat_json
 from helpers.random_networks import Network
+from helpers.tflite_models import Graph
 
+SLOW = pytest.mark.slow
 BOARDS = ["cortex-m0", "cortex-m4", "cortex-m55", "rv32"]
 BUILDS = [(compiler, level) for compiler in ("gcc", "clang") for level in ("-O0", "-Os", "-O2")]
 
@@ -16,11 +21,9 @@ def one_of_each(network):
     def image(depth=None):
         return n.input(1, n.between(1, 7), n.between(1, 8), depth or channels())
 
-    first = image()
-    groups = n.between(2, 3)
+    first, addend, groups = image(), image(), n.between(2, 3)
     return [
         n.conv(image(n.pick(1, 3, channels())), channels(), pair(1, 2, 3, 5), pair(1, 2, 3), pair(1, 1, 2)),
-        n.conv(image(), channels(), (3, 3)),
         n.conv(image(n.pick(channels(), n.between(60, 330))), channels()),
         n.pick(
             lambda: n.conv(image(groups * n.between(2, 5)), groups * n.between(1, 6), pair(1, 3), groups=groups),
@@ -28,54 +31,110 @@ def one_of_each(network):
         )(),
         n.dense(n.input(n.pick(1, 1, 5), n.pick(channels(), n.between(100, 1500))), channels()),
         n.depthwise(image(n.between(2, 20)), (3, 3), pair(1, 2)),
+        n.depthwise(
+            n.input(1, n.between(1, 5), n.between(5, 21), n.between(9, 40)),
+            pair(1, 3, 5, 7),
+            pair(1, 2),
+            pair(1, 1, 2),
+            lowest=-127,
+        ),
         n.depthwise(image(n.between(2, 20)), pair(1, 2, 4, 5), pair(1, 2, 3), pair(1, 2)),
+        n.transposed_conv(image(), channels(), pair(1, 2, 3, 4), (n.pick(1, 2), n.pick(1, 2))),
+        n.binary("Add", n.conv(n.input(*addend.shape[:3], channels()), addend.shape[3], pair(1, 3)), addend),
         n.binary(n.pick("Add", "Sub"), first, n.input(*first.shape)),
         n.binary(n.pick("Add", "Mul", "Mul"), first, n.input(*n.pick(first.shape, first.shape[3:]))),
-        n.pool(image(), n.pick("MAX", "AVERAGE"), pair(2, 3), pair(1, 2)),
+        n.pool(image(), "MAX", pair(2, 3), pair(1, 2)),
+        n.pool(image(), "AVERAGE", pair(2, 3), pair(1, 2)),
         n.mean(n.input(1, n.between(2, 20), n.between(2, 20), channels())),
+        n.softmax(n.input(n.between(16, 20), n.between(2, 40))),
+        n.lstm(n.input(n.between(1, 2), n.between(1, 4), channels()), n.between(2, 13)),
         n.leaky_relu(image()),
     ]
 
 
-def bench(folder, network, outputs, target, compiler="gcc", level="-O2", *options):
-    model = network.save(folder / "layers.tflite", outputs)
+def bench(model, target, compiler="gcc", level="-O2", *options):
     flags = f"--c-flags={level} -Wall -Wextra -Werror"
-    return sprat_json("bench", model, "--target", target, "--compiler", compiler, flags, *options)
+    report = sprat_json("bench", model, "--target", target, "--compiler", compiler, flags, *options)
+    assert [layer["name"] for layer in report["layers"] if layer["kernel"] == "generic"] == []
+    return report
 
 
-@pytest.mark.parametrize("build", BUILDS, ids="".join)
-@pytest.mark.parametrize("target", BOARDS)
-def test_int8_kernels(tmp_path, target, build):
-    network = Network([BOARDS.index(target), BUILDS.index(build)])
-    report = bench(tmp_path, network, one_of_each(network), target, *build)
-    assert [layer for layer in report["layers"] if layer["kernel"] == "generic"] == []
+def bench_one_of_each(folder, seed, dtype, *arguments):
+    network = Network(seed, dtype)
+    return bench(network.save(folder / "layers.tflite", one_of_each(network)), *arguments)
 
 
-@pytest.mark.slow
+def every_build(dtype, targets, quick):
+    """All six builds for each target. Those that are not among the `quick` ones run with `-m slow`."""
+    return [
+        pytest.param(
+            dtype, target, build, id=f"{dtype}-{target}-{''.join(build)}", marks=[] if build in quick else SLOW
+        )
+        for target in targets
+        for build in BUILDS
+    ]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "target", "build"),
+    every_build("int8", BOARDS, BUILDS)
+    + every_build("int16", BOARDS[1:3], BUILDS[2::2])
+    + every_build("float32", BOARDS[1:3], BUILDS[2::2])
+    + every_build("int16", BOARDS[::3], [])
+    + every_build("float32", BOARDS[::3], []),
+)
+def test_each_kernel(tmp_path, dtype, target, build):
+    bench_one_of_each(tmp_path, [len(dtype), BOARDS.index(target), BUILDS.index(build)], dtype, target, *build)
+
+
+@SLOW
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("target", BOARDS)
-def test_more_int8_shapes(tmp_path, target, seed):
-    network = Network([BOARDS.index(target), seed, 1])
-    options = ["--optimize", ["speed", "speed", "flash", "ram"][seed % 4]]
-    bench(tmp_path, network, one_of_each(network), target, "gcc", "-O2", *options)
+def test_more_shapes_and_options(tmp_path, target, seed):
+    options = [[], ["--weight-buffer", 300], ["--optimize", "flash"], ["--optimize", "ram"]][seed % 4]
+    dtype = ["int8", "int16", "int8", "float32", "int8"][seed % 5]
+    bench_one_of_each(tmp_path, [BOARDS.index(target), seed], dtype, target, "gcc", "-O2", *options)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.int16, np.uint8])
-@pytest.mark.parametrize(("target", "compiler"), [("cortex-m4", "gcc"), ("cortex-m55", "gcc"), ("cortex-m55", "clang")])
-def test_other_types(tmp_path, target, compiler, dtype):
-    network = Network([len(target), len(compiler), np.dtype(dtype).itemsize], dtype)
-    report = bench(tmp_path, network, one_of_each(network)[:7], target, compiler)
-    assert [layer for layer in report["layers"] if layer["kernel"] == "generic"] == []
-
-
-@pytest.mark.parametrize("target", ["cortex-m4", "cortex-m55"])
-def test_extreme_scales(tmp_path, target):
-    """Scales far below and above the usual ones, which the fastest kernels cannot apply."""
-    network = Network(7)
+@pytest.mark.parametrize("target", BOARDS)
+def test_unsigned_layers_and_extreme_scales(tmp_path, target):
+    """What the fastest kernels cannot do as it is: scales far below and above the usual ones, and uint8."""
+    network = Network(BOARDS.index(target))
     x = network.input(1, 4, 5, 6)
     outputs = [
-        layer
+        make(x, gain=gain)
         for gain in (1e-6, 1e-4, 3000)
-        for layer in (network.conv(x, 6, gain=gain), network.depthwise(x, gain=gain))
+        for make in (partial(network.conv, channels=7), network.depthwise)
     ]
-    bench(tmp_path, network, outputs, target)
+    network.dtype = np.dtype(np.uint8)
+    x = network.input(1, 5, 3, 7)
+    bench(
+        network.save(tmp_path / "layers.tflite", [*outputs, network.conv(x, 5, (3, 2)), network.depthwise(x)]), target
+    )
+
+
+def test_channels_that_cross_one_step(tmp_path):
+    """Tiny weights, with biases that put the sums on both sides of a rounding."""
+    graph, random = Graph(), np.random.default_rng(0)
+    scales = np.float32(2.0 ** random.uniform(-25, -23.1, 24))
+    biases = np.int32((random.integers(-20, 20, 24) + 0.5) / scales.astype(np.float64))
+    weights = graph.constant(random.integers(-127, 128, (24, 1, 1, 5), np.int8), scales)
+    inputs = [graph.input([1, 9, 9, 5], np.int8, 1.0), weights, graph.constant(biases, scales)]
+    result = graph.op("CONV_2D", inputs, graph.tensor([1, 9, 9, 24], np.int8, 1.0, 3), "Conv2D", strideH=1, strideW=1)
+    report = bench(graph.save(tmp_path / "tiny.tflite", [result]), "cortex-m4")
+    assert report["layers"][0]["kernel"] == "pointwise dsp"
+
+
+GRUS = """
+y = GRU<hidden_size=7, linear_before_reset=1>(x, W, R, B)
+z = GRU<hidden_size=7, direction="reverse">(x, W, R, B)
+"""
+
+
+@pytest.mark.parametrize("scheme", [None, "int8", "int16x8"])
+@pytest.mark.parametrize("target", ["cortex-m4", "cortex-m55"])
+def test_gru(tmp_path, target, scheme):
+    options = ["--quantize", scheme, "--calibration", "random", "--effort", "fast"] if scheme else []
+    model = onnx_model("float[4,2,5] x, float[1,21,5] W, float[1,21,7] R, float[1,42] B", GRUS)
+    report = sprat_json("bench", saved(model, tmp_path), "--target", target, *options)
+    assert sum(layer["kernel"].startswith("recurrent") for layer in report["layers"]) == 2
