@@ -65,9 +65,8 @@
   SPRAT_ASM_SET("channels", channels)               \
   SPRAT_ASM_SET("zero", zero)                       \
   SPRAT_ASM_SET("low", low)                         \
-  SPRAT_ASM_SET(                                    \
-      "high",                                       \
-      high) ".set .Lsize, 1\n .if .Lhigh > 32767\n .set .Lsize, 4\n .elseif .Lhigh > 127\n .set .Lsize, 2\n .endif\n"
+  SPRAT_ASM_SET("high", high)                       \
+  ".set .Lsize, 1\n .if .Lhigh > 32767\n .set .Lsize, 4\n .elseif .Lhigh > 127\n .set .Lsize, 2\n .endif\n"
 
 /* to = from + value, for any value below 2^20. Leaves the flags alone. */
 #define SPRAT_ASM_ADD(to, from, value) \
