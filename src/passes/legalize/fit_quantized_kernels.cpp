@@ -61,6 +61,7 @@ bool fits_kernel(const Node& node, const Target& target, std::optional<ElementTy
   const auto stored = [&](const Type& type) { return bytes ? with_byte_type(type, *bytes) : type; };
   const Type data = stored(data_type_of(node));
   if (!data.is_quantized() || !can_run(target, kernel_name(node), number_of(data))) return false;
+
   const bool has_weights = node.traits().has_weights;
   if (has_weights && !weights_suit(node, data, stored(node.input(1)->type()))) return false;
 
@@ -71,7 +72,8 @@ bool fits_kernel(const Node& node, const Target& target, std::optional<ElementTy
            (type.element != ElementType::I16 || is_centred(type));
   };
   const bool has_slopes = data.element == ElementType::I16 && is_binary(&node, BinaryKind::Prelu);
-  if (has_slopes && !byte_slopes(*node.input(1))) return false;
+  // Vela stops at such slopes, where it should leave them to the CPU.
+  if (has_slopes && (!byte_slopes(*node.input(1)) || target.name == "ethos-u")) return false;
   if (!(has_weights || has_slopes ? is_alike(node.input(0)) : std::ranges::all_of(node.inputs(), is_alike)))
     return false;
 

@@ -4,6 +4,7 @@
 
 #include "formats/onnx/data_types.h"
 #include "formats/onnx/write/node_writers.h"
+#include "ops/control.h"
 
 namespace sprat::onnx {
 namespace {
@@ -44,7 +45,7 @@ Names Emitter::write_nodes() {
       if (error.kind() != ErrorKind::Unsupported) throw error.within(node->describe());
       Origin origin = node->origin();
       origin.name = node->name();
-      origin.operation = node->op_name();
+      if (!node->is<Opaque>()) origin.operation = node->op_name();
       writing_.refused.add(origin, error.what());
       for (const Value* result : node->results()) names_[result] = writing_.names.fresh("refused");
     }

@@ -150,6 +150,16 @@ class Parser {
     }
   }
 
+  // Fields that the format gained after schema.fbs may change what the operator means.
+  static bool has_later_fields(const flatbuffers::Table* options, const std::vector<OptionField>& layout) {
+    if (options == nullptr || layout.empty()) return false;
+    const int end = flatbuffers::ReadScalar<flatbuffers::voffset_t>(options->GetVTable());
+    for (int slot = std::ranges::max(layout, {}, &OptionField::slot).slot + 2; slot < end; slot += 2) {
+      if (options->CheckField(static_cast<flatbuffers::voffset_t>(slot))) return true;
+    }
+    return false;
+  }
+
   // As in the runtimes, a table of another operator's kind counts as none.
   void read_options(const fb::Operator& table, FileOperator& op) {
     const uint8_t number = options_number(op.code);
@@ -157,8 +167,9 @@ class Parser {
     const auto* options = stored == number ? static_cast<const flatbuffers::Table*>(table.options()) : nullptr;
     for (const OptionField& field : option_layout(number)) op.options.fields[field.name] = setting(options, field);
 
-    op.has_unknown_options =
-        table.more_options_type() != fb::MoreOptions::NONE || (stored != 0 && op.code > Builtin::RIGHT_SHIFT);
+    op.has_unknown_options = table.more_options_type() != fb::MoreOptions::NONE ||
+                             (stored != 0 && op.code > Builtin::RIGHT_SHIFT) ||
+                             has_later_fields(options, option_layout(number));
     if (const fb::Composite* composite = table.more_options_as_Composite()) op.options.set("graph", composite->graph());
     if (table.far_options_offset() > 1) {
       op.custom_options = bytes_.slice(table.far_options_offset(), table.far_options_size()).text();

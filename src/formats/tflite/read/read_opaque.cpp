@@ -90,6 +90,8 @@ std::optional<Values> read_known(const OperatorReader& r) {
 }  // namespace
 
 Values read_or_pass_through(const OperatorReader& r) {
+  if (r.op.has_unknown_options && r.op.code != Builtin::STABLEHLO_COMPOSITE)
+    unsupported("it has options that Sprat does not know");
   try {
     if (std::optional<Values> results = read_known(r)) return *std::move(results);
   } catch (const Error& error) {
