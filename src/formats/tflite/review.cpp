@@ -26,6 +26,7 @@ class OperatorReview {
       return op_.code == Builtin::CUSTOM ? "a custom operator, whose kernel you must supply"
                                          : "passed through, and not checked";
     std::string reason = missing_kernel(target);
+    if (reason.empty()) reason = conversion_objection();
     if (reason.empty()) reason = broken_limit(limits_of(target));
     if (reason.empty() && target.name == "tflm") reason = micro_objection();
     if (reason.empty() && target.name == "litert-gpu") reason = gpu_objection();
@@ -55,6 +56,21 @@ class OperatorReview {
       if (has_builtin(target, op_.name(), number_of(type))) continue;
       if (!is_plain_data(*tensor)) return "no kernel";
       return fmt::format("no kernel for {}{}", type.is_quantized() ? "quantized " : "", to_string(type.element));
+    }
+    return {};
+  }
+
+  std::string conversion_objection() const {
+    if (!is_any_of({Builtin::CAST, Builtin::QUANTIZE, Builtin::DEQUANTIZE})) return {};
+    for (const FileTensor* tensor : {&input(0), &output()}) {
+      if (tensor->type == TensorType::U64) return "no kernel for u64";
+      if (op_.code == Builtin::CAST) continue;
+      if (tensor->type == TensorType::U16) return "no kernel for quantized u16";
+      const Ints& zero_points = tensor->quantization.zero_points;
+      if (op_.code == Builtin::DEQUANTIZE && tensor->type == TensorType::I16 && !zero_points.empty() &&
+          zero_points[0] != 0) {
+        return "no kernel for i16 with a zero point";
+      }
     }
     return {};
   }

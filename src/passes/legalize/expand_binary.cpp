@@ -129,7 +129,7 @@ Remedy diagnose_binary(const Node& node, const Target& target) {
   const BinaryKind kind = node.as<Binary>().kind;
   const ElementType element = node.input(0)->type().element;
   if ((kind == And || kind == Or) && is_integer(element))
-    return can_run(target, "xor", Number::I32) ? bitwise_from_xor : nullptr;
+    return can_run(target, "xor", Number::I32) && number_of(node) != Number::Other ? bitwise_from_xor : nullptr;
   if (!lacks_kernel(node, target)) {
     const bool broadcasts = node.input(0)->shape() != node.input(1)->shape();
     if (kind == Atan2 && broadcasts)

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "compose/positions.h"
 #include "compose/resample.h"
+#include "ops/indexing.h"
 #include "ops/movement.h"
 #include "ops/spatial.h"
 #include "passes/legalize/remedy.h"
+#include "passes/legalize/term.h"
 
 namespace sprat::legalize {
 namespace {
@@ -94,7 +97,36 @@ Values nearest_from_gathers(const Site& site) {
   return {x};
 }
 
+// Along each axis, the update is stretched over the data and a mask says where it lies.
+Values update_by_selecting(const Site& site) {
+  Builder& b = site.b;
+  Value* update = site.node.input(1);
+  Value* starts = build::cast(b, site.node.input(2), ElementType::I32);
+  Value* mask = nullptr;
+  for (int64_t axis = 0; axis < update->rank(); ++axis) {
+    const int64_t size = site.result().size(axis);
+    const int64_t width = update->type().size(axis);
+    if (width == size) continue;
+    // Floats, since the runtimes that need this compare and clamp little else.
+    const Term start{b, build::cast(b, build::slice(b, starts, 0, axis, 1), ElementType::F32)};
+    const Term offsets =
+        Term{b, build::iota(b, size, ElementType::F32)} - start.clamped(0, static_cast<double>(size - width));
+    const Term inside = offsets.clamped(0, static_cast<double>(width - 1));
+    if (width > 1) update = build::gather(b, update, build::cast(b, inside.value, ElementType::I32), axis);
+    Shape column(update->rank() - axis, 1);
+    column[0] = size;
+    Value* here = build::reshape(b, inside(BinaryKind::Equal, offsets).value, column);
+    mask = mask == nullptr ? here : build::binary(b, BinaryKind::And, mask, here);
+  }
+  return {mask == nullptr ? update : build::select(b, mask, update, site.x())};
+}
+
 Remedy diagnose_move(const Node& node, const Target& target) {
+  if (node.is<UpdateSlice>()) {
+    const bool is_small = node.input(0)->type().is_static() && node.input(0)->type().element_count() <= 1 << 24;
+    const bool suits = is_small && node.input(1)->type().is_static() && node.input(1)->type().element_count() > 0;
+    return suits && target.format == Format::Circle && lacks_kernel(node, target) ? update_by_selecting : nullptr;
+  }
   if (const auto* pad = node.get_if<Pad>()) return has_pad_kernel(node, *pad, target) ? nullptr : pad_from_slices;
   if (node.is<Tile>()) return lacks_kernel(node, target) ? tile_from_concats : nullptr;
   const bool is_nearest = node.is<Resize>() && node.as<Resize>().kind == ResizeKind::Nearest;
@@ -109,6 +141,7 @@ Remedy diagnose_move(const Node& node, const Target& target) {
 }  // namespace
 
 extern const LegalizingPass kExpandMoves = legalizing_pass<diagnose_move>(
-    "expand-moves", "Builds the pads, tiles, broadcasts and nearest resizes that the target lacks from simpler moves.");
+    "expand-moves",
+    "Builds the pads, tiles, broadcasts, updates and nearest resizes that the target lacks from simpler moves.");
 
 }  // namespace sprat::legalize

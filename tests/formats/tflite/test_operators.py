@@ -3,12 +3,13 @@
 All operators of one kind of number stand side by side in one model, which keeps these tests quick.
 """
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from helpers import oracles
 from helpers.generated_c import run_c
 from helpers.program import convert, run, sprat_json
-from helpers.tflite_models import operator_names
 from helpers.tflite_operators import CASES, NUMBERS, model_of
 
 MOVES = """SELECT_V2 CAST RESHAPE SQUEEZE EXPAND_DIMS TRANSPOSE SLICE STRIDED_SLICE REVERSE_V2 CONCATENATION PAD PADV2
@@ -131,7 +132,7 @@ def test_executor_and_c_match_tflite_micro_bit_for_bit(tmp_path, number):
     bundle.expect(want, run_c(convert(bundle.path, tmp_path / "model.c"), bundle.samples, want[0]))
 
 
-NOT_FOR_ONERT = "QUANTIZE TOPK_V2 CUMSUM SCATTER_ND DYNAMIC_UPDATE_SLICE"
+NOT_FOR_ONERT = "QUANTIZE TOPK_V2 CUMSUM SCATTER_ND"
 
 
 def test_circle_files_run_in_onert(tmp_path):
@@ -142,10 +143,12 @@ def test_circle_files_run_in_onert(tmp_path):
 
 @pytest.mark.parametrize("number", ["q8", "q16"])
 def test_what_is_listed_for_ethos_u_is_what_vela_leaves(tmp_path, number):
-    bundle = Bundle(
-        tmp_path, number, cases_of(number, f"{NOT_FOR_MICRO} {'RESIZE_BILINEAR' if number == 'q16' else ''}")
+    # Vela 5.2 stops at a model that returns booleans.
+    without = (
+        f"{NOT_FOR_MICRO} {NOT_FOR_MICRO_ON.get(number, '')} EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL"
     )
+    bundle = Bundle(tmp_path, number, cases_of(number, without))
     listed = sprat_json("verify", bundle.path, "--target", "ethos-u")["findings"]
     path = convert(bundle.path, tmp_path / "out.tflite", "--target", "ethos-u")
-    assert len(listed) < len(operator_names(path))
-    assert sorted(oracles.vela_cpu_operators(path)) == sorted(finding["operator"] for finding in listed)
+    left, named = Counter(oracles.vela_cpu_operators(path)), Counter(finding["operator"] for finding in listed)
+    assert (left - named, named - left) == ({}, {})

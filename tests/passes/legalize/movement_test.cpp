@@ -49,6 +49,12 @@ TEST(ExpandMoves, TilesAreConcatenations) {
   expect_made_legal("graph(%x: f32[2,1]) { return broadcast(%x) {shape = [3,2,5]} }", "litert-gpu");
 }
 
+TEST(ExpandMoves, AnUpdateIsASelection) {
+  expect_made_legal(R"(graph(%x: f32[5,3,6], %u: f32[2,3,1], %at: i32[3]) {
+    return update_slice(%x, %u, sub(%at, i32[] {2})) })",
+                    "circle");
+}
+
 TEST(ExpandMoves, PadsOfEveryMode) {
   for (const char* mode : {"edge", "wrap", "reflect", "symmetric"}) {
     for (const char* shape : {"6,7", "6,n"}) {
