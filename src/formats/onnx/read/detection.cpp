@@ -61,7 +61,7 @@ LoopStep pick_best_boxes(Builder& b, Value* /*iteration*/, const Values& carried
   Value* leaves =
       build::binary(b, BinaryKind::Or, overlaps, build::binary(b, BinaryKind::Equal, fixed[kBoxNumbers], best));
   Value* left = build::select(b, leaves, build::scalar(b, scores, -kInfinity), scores);
-  Value* is_found = is_in_running(b, build::reduce(b, ReduceKind::Max, scores, {2}));
+  Value* is_found = build::reduce(b, ReduceKind::Any, is_in_running(b, scores), {2});
   Value* number = build::squeeze(b, build::select(b, is_found, best, build::scalar(b, best, -1)), {2});
   return {any_in_running(b, left), {left}, {number}};
 }
