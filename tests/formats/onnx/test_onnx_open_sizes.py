@@ -11,6 +11,10 @@ CASES = {
         sizes = Concat<axis=0>(batch, [4,-1])
         flat = Reshape(larger, sizes)
         y = Slice(flat, [1], [-1], [2])""",
+    "backwards": """
+        every_other = Slice(x, [-1,-1], [-9223372036854775807,-9223372036854775807], [2,3], [-2,-3])
+        turned = Slice(x, [-1], [-9223372036854775807], [3], [-1])
+        thinned = Slice(turned, [0], [9223372036854775807], [3], [2])""",
     "fractional scales": "\n".join(
         f"""nearest{i} = Resize<coordinate_transformation_mode="{grid}">(x, "", [1.0,1.0,0.5,1.25])
         linear{i} = Resize<mode="linear", coordinate_transformation_mode="{grid}">(x, "", [1.0,1.0,1.5,0.25])"""

@@ -162,3 +162,30 @@ def test_dynamically_quantized_lstm(per_channel, tmp_path):
     samples = random_samples(model, 4)
     want = run_onnxruntime(source, samples)
     assert_close(want, run_through("run", source, samples, want[0]), 35)
+
+
+@pytest.mark.parametrize("core", [False, True])
+def test_a_pytorch_model_trained_with_fake_quantization_becomes_integer(core, tmp_path):
+    import torch
+    from helpers import exports
+
+    def rounded(x, scale, zero_point):
+        return torch.fake_quantize_per_tensor_affine(x, scale, zero_point, 0, 255)
+
+    def rounded_weights(w):
+        scales, zero_points = w.flatten(1).abs().amax(1) / 127, torch.zeros(len(w), dtype=torch.int32)
+        return torch.fake_quantize_per_channel_affine(w, scales, zero_points, 0, -127, 127)
+
+    torch.manual_seed(0)
+    filters, matrix, bias = torch.randn(4, 3, 3, 3) / 4, torch.randn(5, 36) / 6, torch.randn(4)
+
+    def network(x):
+        x = torch.conv2d(rounded(x, 0.03, 128), rounded_weights(filters), bias, padding=1)
+        x = torch.max_pool2d(rounded(x.relu(), 0.025, 0), 2).flatten(1)
+        return rounded(torch.nn.functional.linear(x, rounded_weights(matrix)), 0.06, 120)
+
+    module, samples = exports.Function(network), [[torch.randn(1, 3, 6, 6)] for _ in range(8)]
+    source = exports.save(exports.export(module, samples[0]), tmp_path / "model.pt2", core)
+    assert_close(exports.answers(module, samples), exports.results(source, samples, "tflite"), 35)
+    operators = litert_operators(tmp_path / "model.tflite")
+    assert (operators.count("QUANTIZE"), operators.count("DEQUANTIZE")) == (1, 1)

@@ -54,7 +54,9 @@ TensorId write_strided_slice(SubgraphWriter& w, TensorId x, const Shape& starts,
     const bool to_the_end = !is_empty && (sizes[axis].is_unknown() || end == (steps[axis] > 0 ? whole : -1));
     end_mask |= static_cast<int64_t>(to_the_end) << axis;
     begins.push_back(is_empty ? 0 : slice_position(starts[axis], whole));
-    ends.push_back(is_empty || to_the_end ? 0 : slice_position(end, whole));
+    // Going backwards, a computed end may come to -1, which would mean the last element. So it counts from the back.
+    const bool from_the_back = steps[axis] < 0 && !end.is_number();
+    ends.push_back(is_empty || to_the_end ? 0 : from_the_back ? end - whole : slice_position(end, whole));
   }
   return w.apply(Builtin::STRIDED_SLICE, {x, w.dims(begins), w.dims(ends), w.ints(steps)}, w.type(x).with_shape(sizes),
                  Options().set("end_mask", end_mask));
