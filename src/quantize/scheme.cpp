@@ -39,7 +39,7 @@ const Scheme& find_scheme(std::string_view name) {
     names.emplace_back(scheme.name);
   }
   throw Error(ErrorKind::Usage, fmt::format("'{}' is not a scheme", printable(name)),
-              "the schemes are: " + join(names));
+              "the schemes are: " + join(names) + ", and float for none");
 }
 
 IntegerRange range_of(const Storage& storage) {

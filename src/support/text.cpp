@@ -101,7 +101,7 @@ std::string suggestion(std::string_view name, std::span<const std::string> known
   const std::string* closest = nullptr;
   size_t least = name.size() / 3 + 1;
   for (const std::string& candidate : known) {
-    if (candidate.size() >= name.size() + least || name.size() >= candidate.size() + least) continue;
+    if (candidate.size() > name.size() + least || name.size() > candidate.size() + least) continue;
     const size_t distance = edit_distance(lowercase(name), lowercase(candidate));
     // Of two that are as near, one that only adds to what was typed is the likelier.
     if (distance < least || (distance == least && candidate.starts_with(name))) {
@@ -110,7 +110,11 @@ std::string suggestion(std::string_view name, std::span<const std::string> known
     }
   }
   if (closest != nullptr) return fmt::format("did you mean '{}'?", *closest);
-  return known.empty() || known.size() > kMostListed ? "" : "choose from " + join(known);
+  std::vector<std::string> choices;
+  for (size_t i = 0; i < known.size() && choices.size() <= kMostListed; ++i) {
+    if (!known[i].empty() && std::ranges::count(choices, known[i]) == 0) choices.push_back(known[i]);
+  }
+  return choices.empty() || choices.size() > kMostListed ? "" : "choose from " + join(choices);
 }
 
 }  // namespace sprat
