@@ -69,7 +69,7 @@ def print_speed_and_size(models: list[Path]) -> None:
 
 def print_budgets(model: Path) -> None:
     rows = []
-    for options in ([], ["--ram", "384K"], ["--optimize", "ram"]):
+    for options in ([], ["--ram", "384K"]):
         report = bench(model, "cortex-m4", *options)
         rows.append(
             [f"`{' '.join(options)}`" if options else "Default", f"{report['ram_bytes']:,}", f"{cost(report):,}"]

@@ -26,7 +26,7 @@ std::vector<std::string_view> words_of(std::string_view text) {
 
 int64_t compiled_size(std::string_view text, const Core& core) {
   const std::vector<std::string_view> words = words_of(text);
-  return static_cast<int64_t>(3 * static_cast<double>(words.size()) * core.code_density);
+  return static_cast<int64_t>(1.75 * static_cast<double>(words.size()) * core.code_density);
 }
 
 std::set<std::string_view> library_words(std::string_view text) {

@@ -1,7 +1,21 @@
+#include <algorithm>
+
 #include "formats/c/kernel_family.h"
 #include "support/error.h"
 
 namespace sprat::c {
+namespace {
+
+int64_t float_code_bytes(const KernelShape& shape, int64_t depth, int64_t bounds, bool is_depthwise, const Core& core) {
+  const int64_t unrolled = std::min(depth, 4 + depth % 4);
+  const int64_t lanes = std::min<int64_t>(shape.channels, 4);
+  int64_t bytes = unrolled * (is_depthwise ? 30 : 12) + shape.pixels * lanes * (10 * unrolled + 6 + 20 * bounds) + 60;
+  // The last group gets a copy of its own.
+  if (shape.channels > 4 && shape.channels % 4 != 0) bytes = bytes * 7 / 4;
+  return core.instructions == InstructionSet::Helium ? bytes / 2 : core.has_float_unit ? bytes : bytes * 7 / 4;
+}
+
+}  // namespace
 
 std::optional<KernelFamily> float_kernels(const Filters& filters, const KernelWish& wish) {
   const auto is_f32 = [](const Type& type) { return type.element == ElementType::F32; };
@@ -27,11 +41,11 @@ std::optional<KernelFamily> float_kernels(const Filters& filters, const KernelWi
     }
   };
   const std::string limits = float_literal(filters.activation.low) + ", " + float_literal(filters.activation.high);
+  const int64_t bounds = int{filters.activation.low != -kInfinity} + int{filters.activation.high != kInfinity};
   family.define = [=, is_depthwise = wish.is_depthwise, core = wish.core](const KernelShape& shape, Source& source) {
-    source.count_library("float");
-    const bool is_helium = core.instructions == InstructionSet::Helium;
-    const int64_t each_pixel = is_helium ? 90 : has_unit ? 340 : 700;
-    const int64_t code = source.scaled_code(each_pixel * shape.pixels * (shape.channels % 4 == 0 ? 10 : 18) / 10 + 190);
+    source.count_library("float_sums");
+    if (bounds > 0) source.count_library("float_order");
+    const int64_t code = source.scaled_code(float_code_bytes(shape, depth, bounds, is_depthwise, core));
     if (is_depthwise) {
       return source.kernel("SPRAT_FLOAT_DEPTHWISE",
                            fmt::format("{}, {}, {}, {}", depth, shape.channels, shape.pitch, limits), code);

@@ -46,8 +46,11 @@ std::string calls_text(const Program& program, std::span<const Call> calls, cons
   std::string text;
   for (const Call& call : calls) {
     text += call_text(call, program, addresses, source);
-    source.count_generic(call.kernel.name, are_inlined);
-    if (!are_inlined) source.count_code(8 + 7 * std::ssize(call.arguments));
+    if (are_inlined) {
+      source.count_inlined(call.kernel.name);
+    } else {
+      source.count_call(call.kernel.name, std::ssize(call.arguments));
+    }
   }
   return text;
 }

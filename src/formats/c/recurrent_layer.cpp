@@ -116,7 +116,7 @@ class Recurrence {
     const bool is_float = !node_->input(0)->type().is_quantized();
     const auto call = [&](std::string_view name, const std::string& arguments) {
       const std::string kernel = fmt::format("sprat_{}_{}", name, is_float ? "f32" : "quantized");
-      source.count_generic(kernel, true);
+      source.count_inlined(kernel, name == "gru_reset" ? 300 : is_float ? 1500 : 700);
       return fmt::format("{}((const void *)sums, {}, (void *)hidden, {}{});\n", kernel, units_, arguments,
                          scales_text(source));
     };

@@ -60,8 +60,7 @@ std::optional<Layer> softmax_layer(const Node& node, Lowering& lowering) {
                 .cost_in_steps = cost + 40.0 * static_cast<double>(rows)};
   layer.write = [=, beta = softmax->beta](const Site& site, Source& source) {
     const std::string_view kernel = terms ? "sprat_softmax_int8" : "sprat_softmax_floats";
-    source.count_generic(kernel);
-    source.count_code(30);
+    source.count_inlined(kernel, terms ? 660 : 560);
     return fmt::format("{}((const void *)({}), (void *)({}), {}, {}, {});\n", kernel, site.part(input),
                        site.part(output), count / length / (site.in_steps() ? rows : 1), length,
                        terms ? source.constant(*terms) : float_literal(beta));

@@ -180,16 +180,24 @@ void Source::count_driver(const std::string& name, int64_t bytes) {
   if (!shares_code_ || drivers_.insert(name).second) count_code(shares_code_ ? 2 * bytes : bytes);
 }
 
-void Source::count_generic(std::string_view name, bool is_inlined) {
-  if (is_inlined) count_code(30);
-  if (std::ranges::find(generic_names_, name) == generic_names_.end()) generic_names_.emplace_back(name);
+void Source::count_call(std::string_view name, int64_t arguments) {
+  called_.emplace(name);
+  count_code(64 + 7 * arguments);
+}
+
+void Source::count_inlined(std::string_view name, std::optional<int64_t> bytes) {
+  const std::string& kept = *inlined_.emplace(name).first;
+  count_code(bytes ? *bytes : 16 + std::ssize(words_of(kernel_source({&kept, 1}))) / 4);
 }
 
 int64_t Source::code_bytes() const {
-  const std::string text = kernel_source(generic_names_);
+  std::vector<std::string> names(called_.begin(), called_.end());
+  const int64_t shared = compiled_size(kernel_source(names), core_);
+  names.insert(names.end(), inlined_.begin(), inlined_.end());
+  const std::string text = kernel_source(names);
   std::set<std::string_view> words = library_words(text);
   words.insert(library_names_.begin(), library_names_.end());
-  return code_bytes_ + compiled_size(text, core_) + library_size(std::move(words), core_);
+  return code_bytes_ + shared + library_size(std::move(words), core_);
 }
 
 std::vector<Bytes> Source::text() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -44,8 +45,10 @@ class Source {
   void count_code(int64_t bytes) { code_bytes_ += scaled_code(bytes); }
   // For a loop over rows of about that size.
   void count_driver(const std::string& name, int64_t bytes);
-  // Notes the use of a function of runtime/generic, whose size is judged by its text.
-  void count_generic(std::string_view name, bool is_inlined = false);
+  // For a call of a runtime function, whose one copy is judged by its text.
+  void count_call(std::string_view name, int64_t arguments);
+  // For one that is inlined with constant arguments. Without `bytes`, it is taken to do one element.
+  void count_inlined(std::string_view name, std::optional<int64_t> bytes = {});
   void count_library(std::string_view name) { library_names_.emplace(name); }
 
   // The runtime's definitions that the rest needs, and then the rest.
@@ -60,7 +63,7 @@ class Source {
   std::unordered_multimap<uint64_t, std::pair<Tensor, std::string>> constants_;
   std::map<std::string, std::string> names_by_content_;
   std::map<std::string, int, std::less<>> name_counts_;
-  std::vector<std::string> generic_names_;
+  std::set<std::string> called_, inlined_;
   std::set<std::string> library_names_;
   std::string data_;
   std::string functions_;

@@ -21,7 +21,8 @@ def one_of_each(network):
     def image(depth=None):
         return n.input(1, n.between(1, 7), n.between(1, 8), depth or channels())
 
-    first, addend, groups = image(), image(), n.between(2, 3)
+    # Sums of 1024 elements or more use a table.
+    first, addend, groups = n.pick(image, lambda: n.input(1, 5, 7, n.between(30, 37)))(), image(), n.between(2, 3)
     return [
         n.conv(image(n.pick(1, 3, channels())), channels(), pair(1, 2, 3, 5), pair(1, 2, 3), pair(1, 1, 2)),
         n.conv(image(n.pick(channels(), n.between(60, 330))), channels()),
