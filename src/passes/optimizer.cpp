@@ -15,6 +15,7 @@ namespace {
 // Real models settle in three or four rounds. Where passes keep making work for each other, a round for each step
 // would take quadratic time, so their rules then share one worklist.
 constexpr int kRoundsApart = 5;
+constexpr int kMostLayoutRounds = 20;
 constexpr int kMostRounds = 60;
 
 std::vector<Graph*> graphs_and_bodies(Model& model) {
@@ -55,6 +56,7 @@ Optimizer::~Optimizer() = default;
 void Optimizer::optimize(Model& model) {
   for (Graph* graph : graphs_and_bodies(model)) graph->tidy();
   trace_->forget_model();
+  limit_ = options_.stop_after.value_or(INT64_MAX);
   settled_at_.assign(passes_.size(), -1);
   fired_at_.assign(passes_.size(), -1);
   const bool legalizes = std::ranges::any_of(passes_, [](const Pass* pass) { return answers_to(*pass, "legalize"); });
@@ -69,7 +71,13 @@ void Optimizer::optimize(Model& model) {
     settle({Group::Simplify, Group::Fuse}, model);
     settle({Group::Layout}, model);
     if (count_.done == before) break;
-    if (round == kMostRounds) report_cycle("rewrites go round in a cycle", before);
+    if (round == kMostRounds) report_cycle(before);
+    // Layout can be undone by any other group. Each round leaves a right graph, so the job need not fail for that.
+    if (round == kMostLayoutRounds) {
+      context_.notes.warn(fmt::format(
+          "rewrites go round in a cycle, among the passes {}; only the required ones went on", fired_since(before)));
+      limit_ = std::min(limit_, count_.done);
+    }
   }
   if (options_.stop_after && count_.done >= *options_.stop_after) {
     context_.notes.note(fmt::format("stopped after {}{}; only the required passes went on",
@@ -88,12 +96,12 @@ void Optimizer::settle(std::initializer_list<Group> groups, Model& model) {
     if (round > kRoundsApart) run_together(members, model);
     for (const size_t index : members) run_pass(index, model);
     if (count_.done == before) return;
-    if (round == kMostRounds) report_cycle("rewrites go round in a cycle", before);
+    if (round == kMostRounds) report_cycle(before);
   }
 }
 
 void Optimizer::prepare(const Pass& pass, Rewriter& rewriter) {
-  count_.limit = is_required(pass) ? INT64_MAX : options_.stop_after.value_or(INT64_MAX);
+  count_.limit = is_required(pass) ? INT64_MAX : limit_;
   if (keeps_legal_ && !is_required(pass) && !answers_to(pass, "layout")) {
     rewriter.admit_only([this](const Node& node) { return !needs_legalizing(node, context_.target); });
   }
@@ -144,18 +152,22 @@ void Optimizer::run_together(const std::vector<size_t>& indices, Model& model) {
         rewriter.apply(try_all);
       } catch (const EndlessRewrites& cycle) {
         constexpr int64_t kLongestCycle = 200;
-        report_cycle(cycle.what(), count_.done - kLongestCycle);
+        report_cycle(count_.done - kLongestCycle, cycle.what());
       }
     }
   });
 }
 
-void Optimizer::report_cycle(const std::string& what, int64_t since) const {
+std::string Optimizer::fired_since(int64_t count) const {
   std::vector<std::string> names;
   for (size_t index = 0; index < passes_.size(); ++index) {
-    if (fired_at_[index] > since) names.emplace_back(passes_[index]->name);
+    if (fired_at_[index] > count) names.emplace_back(passes_[index]->name);
   }
-  throw Error(ErrorKind::Internal, fmt::format("{}, among the passes {}", what, join(names)),
+  return join(names);
+}
+
+void Optimizer::report_cycle(int64_t since, const std::string& what) const {
+  throw Error(ErrorKind::Internal, fmt::format("{}, among the passes {}", what, fired_since(since)),
               "leave one of them out with --skip-pass");
 }
 

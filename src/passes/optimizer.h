@@ -45,12 +45,15 @@ class Optimizer {
   void run_together(const std::vector<size_t>& indices, Model& model);
   void prepare(const Pass& pass, Rewriter& rewriter);
   void note_fired(size_t index, int64_t before);
-  [[noreturn]] void report_cycle(const std::string& what, int64_t since) const;
+  std::string fired_since(int64_t count) const;
+  [[noreturn]] void report_cycle(int64_t since, const std::string& what = "rewrites go round in a cycle") const;
 
   PassOptions options_;
   PassContext context_;
   std::vector<const Pass*> passes_;
   RewriteCount count_;
+  // The count at which all but the required passes stop.
+  int64_t limit_ = INT64_MAX;
   std::unique_ptr<Trace> trace_;
   // For each pass, the count when it last found nothing more to do, and when it last did something.
   std::vector<int64_t> settled_at_;

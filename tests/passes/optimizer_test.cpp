@@ -110,6 +110,15 @@ TEST(Optimizer, NamesThePassesOfACycle) {
   EXPECT_CONTAINS(failure_of([] { run_passes({}, {&kSinToCos, &kCosToSin}, kSine); }), "sin-to-cos, cos-to-sin");
 }
 
+TEST(Optimizer, ACycleWithLayoutEndsInAWarning) {
+  Pass undo = kCosToSin;
+  undo.groups = {Group::Layout};
+  Model model = model_from(kSine);
+  Notes notes;
+  Optimizer({}, target_named("litert"), notes, {&kSinToCos, &undo}).optimize(model);
+  EXPECT_CONTAINS(notes.entries().at(0).text, "sin-to-cos, cos-to-sin");
+}
+
 TEST(Optimizer, CheckNamesThePassThatChangedTheAnswers) {
   EXPECT_CONTAINS(failure_of([] { run_passes({.check_passes = true}, all_passes_and(kSinToCos), kSine); }),
                   "exit 1: pass sin-to-cos changed the answers");

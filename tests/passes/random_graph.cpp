@@ -25,7 +25,7 @@ class GraphGrower {
     if (options.open_sizes > 1) image.height = Dim::symbol("h");
     if (options.open_sizes > 2) image.width = Dim::symbol("w");
     Type type = {ElementType::F32, image.in(layout_)};
-    if (options.quantized) type = type.with_quantization(ElementType::I8, 0.02F, -3);
+    if (!is_float(options.element)) type = like_int8(type.with_element(options.element), 0.02F, -3);
     if (dice_.one_in(3)) values_.push_back(graph_->add_input({"y"}, type));
     values_.push_back(graph_->add_input({"x"}, type));
   }
@@ -39,7 +39,8 @@ class GraphGrower {
         &G::siblings,  &G::pool,     &G::resize,   &G::connect,  &G::clamp,     &G::clamp,      &G::curve,
         &G::gate,      &G::scale,    &G::scale,    &G::scale,    &G::combine,   &G::combine,    &G::transpose,
         &G::transpose, &G::reshape,  &G::reshape,  &G::slice,    &G::gather,    &G::pad,        &G::join,
-        &G::split,     &G::shuffle,  &G::spread,   &G::reduce,   &G::normalize, &G::reconvert,  &G::repeat};
+        &G::split,     &G::shuffle,  &G::spread,   &G::reduce,   &G::normalize, &G::reconvert,  &G::repeat,
+        &G::mask,      &G::attend,   &G::widen};
     Value* x = dice_.one_in(5) ? values_[dice_.below(std::ssize(values_))] : values_.back();
     try {
       Value* result = (this->*kSteps[dice_.below(std::ssize(kSteps))])(x);
@@ -307,8 +308,7 @@ class GraphGrower {
 
   Value* normalize(Value* x) {
     const int64_t axis = any_axis(x);
-    if (x->type().is_quantized())
-      return b_.add_as(x->type().with_quantization(ElementType::I8, 1.0F / 256, -128), Softmax{axis}, {x});
+    if (x->type().is_quantized()) return b_.add_as(like_int8(x->type(), 1.0F / 256, -128), Softmax{axis}, {x});
     if (dice_.one_in(2)) return b_.add(Softmax{axis}, {x});
     Value* centred = dice_.one_in(3) ? x : build::sub(b_, x, build::reduce(b_, ReduceKind::Mean, x, {axis}));
     Value* squares = build::binary(b_, BinaryKind::Pow, centred, 2);
@@ -321,6 +321,33 @@ class GraphGrower {
     if (!x->type().is_quantized()) return b_.add(Cast{ElementType::F32}, {b_.add(Cast{ElementType::F64}, {x})});
     const Type storage = dice_.storage(x->type());
     return b_.add_as(storage, Quantize{}, {dice_.one_in(2) ? x : b_.add(Dequantize{}, {x})});
+  }
+
+  // Values of other types pass between transposes.
+  Value* mask(Value* x) {
+    const Ints order = dice_.order(x->rank());
+    Value* zero = build::scalar(b_, x, 0);
+    Value* test = build::binary(b_, BinaryKind::Greater, build::transpose(b_, x, order), zero);
+    Value* stored =
+        build::cast(b_, test, dice_.one_of({ElementType::Bool, ElementType::U8, ElementType::I64, ElementType::F16}));
+    test = build::cast(b_, build::transpose(b_, stored, inverse(order)), ElementType::Bool);
+    return build::select(b_, test, x, dice_.constant(zero->type()));
+  }
+
+  Value* attend(Value* x) {
+    if (x->rank() < 2 || x->type().is_quantized()) return x;
+    Value* scores = b_.add(MatMul{}, {x, build::swap_axes(b_, x, -1, -2)});
+    return b_.add(MatMul{}, {b_.add(Softmax{x->rank() - 1}, {scores}), x});
+  }
+
+  Value* widen(Value* x) {
+    const int64_t axis = any_axis(x);
+    if (!x->type().is_quantized() && dice_.one_in(3)) return b_.add(CumSum{axis, dice_.one_in(2)}, {x});
+    Ints repeats(x->rank(), 1);
+    repeats[axis] = 2;
+    Shape shape = x->shape();
+    shape[axis] = 2;
+    return x->shape()[axis] == 1 ? b_.add(Broadcast{shape}, {x}) : b_.add(Tile{repeats}, {x});
   }
 
   Value* repeat(Value* x) {

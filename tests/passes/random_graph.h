@@ -5,7 +5,8 @@
 namespace sprat {
 
 struct RandomGraphOptions {
-  bool quantized = false;
+  // F32, or the storage of quantized values: I8, U8 or I16.
+  ElementType element = ElementType::F32;
   // How many of the input's batch, height and width are names in place of numbers.
   int open_sizes = 0;
   int steps = 14;

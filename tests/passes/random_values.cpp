@@ -1,10 +1,16 @@
 #include "passes/random_values.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "ir/axes.h"
 
 namespace sprat {
+
+Type like_int8(const Type& type, float scale, int64_t zero_point) {
+  if (type.element == ElementType::I16) return type.with_quantization(type.element, scale / 128, 0);
+  return type.with_quantization(type.element, scale, zero_point + (type.element == ElementType::U8 ? 128 : 0));
+}
 
 Ints RandomValues::order(int64_t count) {
   Ints order = axis_range(0, count);
@@ -18,8 +24,8 @@ Activation RandomValues::range() {
 
 Type RandomValues::storage(const Type& like) {
   if (!like.is_quantized() || one_in(2)) return like;
-  const float scale = one_of({0.02F, 0.03125F, like.scale()});
-  return like.with_quantization(ElementType::I8, scale, one_of({0, -3, 17}));
+  const float scale = one_of({0.02F, 0.03125F});
+  return like_int8(like, scale, one_of({0, -3, 17}));
 }
 
 std::vector<float> RandomValues::reals(int64_t count) {
@@ -42,7 +48,9 @@ Value* RandomValues::weights(const Value* x, const Shape& shape) {
   const int64_t rows = type.size(0);
   const int64_t length = type.element_count() / rows;
   const float reach = 1.5F / std::sqrt(static_cast<float>(length));
-  if (x->type().is_quantized() || one_in(12)) {
+  if (x->type().element == ElementType::U8) {
+    type = type.with_quantization(ElementType::U8, reach / 120, 124);
+  } else if (x->type().is_quantized() || one_in(12)) {
     Quantization scales = {.axis = one_in(4) ? -1 : 0};
     for (int64_t row = 0; row < (scales.per_tensor() ? 1 : rows); ++row) {
       scales.scales.push_back(reach / one_of({127.0F, 90.0F}));
@@ -52,7 +60,7 @@ Value* RandomValues::weights(const Value* x, const Shape& shape) {
   }
   for (Value* earlier : constants_) {
     if (earlier->shape() == shape && earlier->type().element == type.element && one_in(3)) {
-      if (!type.is_quantized() || earlier->type().quantization->zero_points[0] == 0) return earlier;
+      if (type.element != ElementType::I8 || earlier->type().quantization->zero_points[0] == 0) return earlier;
     }
   }
 
@@ -72,8 +80,9 @@ Value* RandomValues::bias(const Value* x, const Value* weights) {
   if (!x->type().is_quantized()) return constant(type);
   Quantization scales = *weights->type().quantization;
   for (float& scale : scales.scales) scale *= x->type().scale();
-  return builder_.constant(
-      Tensor::from_reals(type.with_quantization(ElementType::I32, scales), reals(type.element_count())));
+  std::ranges::fill(scales.zero_points, 0);
+  const ElementType element = x->type().element == ElementType::I16 ? ElementType::I64 : ElementType::I32;
+  return builder_.constant(Tensor::from_reals(type.with_quantization(element, scales), reals(type.element_count())));
 }
 
 }  // namespace sprat

@@ -6,6 +6,9 @@
 
 namespace sprat {
 
+// Quantizes the type, whose elements are I8, U8 or I16, to about the range that these give to int8.
+Type like_int8(const Type& type, float scale, int64_t zero_point);
+
 // The choices behind a random graph. They are the same with every standard library.
 class RandomValues {
  public:

@@ -40,6 +40,7 @@ bool commutes_with_split(const Node& node, const Value* part, int64_t axis) {
   if (node.result()->rank() != part->rank() || has_scale_for_each_index(node.result())) return false;
   const auto is_alike_along_axis = [&](const Value* input) {
     if (input == part) return true;
+    if (!node.traits().elementwise) return false;
     return input != nullptr && input->constant() != nullptr && raised_to_rank(input->shape(), part->rank())[axis] == 1;
   };
   return std::ranges::all_of(node.inputs(), is_alike_along_axis) &&

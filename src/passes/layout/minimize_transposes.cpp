@@ -20,14 +20,15 @@ namespace {
 constexpr int64_t kCostOfTranspose = int64_t{1} << 38;
 constexpr int64_t kCostOfByte = 64;
 
-int64_t transpose_cost(const Type& type) {
+int64_t transpose_cost(const Type& type, const Target& target) {
   constexpr int64_t kOpenSize = 16;
   constexpr int64_t kMostBytes = int64_t{1} << 28;
-  // Most targets move all floats as f32, and legalizing would undo a move to a narrower kind.
-  auto bytes = static_cast<int64_t>(size_of(is_float(type.element) ? ElementType::F32 : type.element));
-  for (const Dim& size : type.shape)
+  auto bytes = static_cast<int64_t>(size_of(type.element));
+  for (const Dim& size : type.shape) {
     bytes = std::min(kMostBytes, bytes * (size.is_number() ? size.number() : kOpenSize));
-  return kCostOfTranspose + bytes * kCostOfByte;
+  }
+  // Legalizing would undo a move to a type that has no transpose.
+  return (can_transpose(type, target) ? 1 : 2) * kCostOfTranspose + bytes * kCostOfByte;
 }
 
 // Two orders with the same data order differ by a reshape at most.
@@ -60,7 +61,7 @@ class Offer {
       const auto saved = [&](bool down_to_shape) {
         return count_orders(value, none, down_to_shape) - count_orders(value, is_moved, down_to_shape);
       };
-      gain += saved(false) * transpose_cost(value.view.root->type()) + saved(true);
+      gain += saved(false) * value.cost + saved(true);
     }
     std::vector<std::pair<Node*, Move>> moves;
     for (auto& [id, mover] : movers_) {
@@ -73,6 +74,7 @@ class Offer {
   struct Reached {
     View view;
     std::vector<Terminal> terminals;
+    int64_t cost;
   };
   struct Mover {
     Node* node;
@@ -81,8 +83,9 @@ class Offer {
   };
 
   void reach(const View& view) {
-    if (offered_.try_emplace(view.root->id(), key_of(view).second).second)
-      reached_.push_back({view, terminals_of(*view.root)});
+    if (offered_.try_emplace(view.root->id(), key_of(view).second).second) {
+      reached_.push_back({view, terminals_of(*view.root), transpose_cost(view.root->type(), target_)});
+    }
   }
 
   static std::vector<View> views_after(const Node& node, const Move& move) {
@@ -138,7 +141,7 @@ class Offer {
 
   void add_costs(const Reached& value) {
     const Type& type = value.view.root->type();
-    add_order_costs(value, false, transpose_cost(type));
+    add_order_costs(value, false, value.cost);
     add_order_costs(value, true, static_cast<int64_t>(size_of(type.element)));
   }
 
@@ -165,10 +168,16 @@ class Offer {
     }
   }
 
+  // It may have the axes of size 1 elsewhere than the offered order does.
+  Ints order_after_move(const Terminal& terminal) const {
+    const Move& move = movers_.at(terminal.node->id()).move;
+    return compose(terminal.order, terminal.is_maker ? move.result_order : move.input_order);
+  }
+
   int64_t count_orders(const Reached& value, const std::vector<bool>& is_moved, bool down_to_shape) const {
     std::vector<std::pair<OfferKey, Shape>> orders;
     for (const Terminal& terminal : value.terminals) {
-      const View view = is_moved[vertex_of(terminal)] ? value.view : View{value.view.root, terminal.order};
+      const View view = {value.view.root, is_moved[vertex_of(terminal)] ? order_after_move(terminal) : terminal.order};
       std::pair order(key_of(view), down_to_shape ? permuted(view.root->shape(), view.order) : Shape{});
       if (std::ranges::count(orders, order) == 0) orders.push_back(std::move(order));
     }

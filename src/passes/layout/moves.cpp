@@ -152,6 +152,13 @@ std::optional<Move> plan_move(const Terminal& terminal, const Ints& order, const
   return Move{order, order};
 }
 
+bool can_transpose(const Type& type, const Target& target) {
+  if (type.element == ElementType::F32 || (type.is_quantized() && !type.quantization->per_tensor())) return true;
+  const Type square = type.with_shape({2, 2});
+  Graph sketch;
+  return !needs_legalizing(*sketch.add_node(Transpose{{1, 0}}, {sketch.add_input({}, square)}, {square}), target);
+}
+
 void apply_move(Rewriter& rewriter, Node& node, const Move& move) {
   rewriter.move_to(node);
   Values results =

@@ -22,6 +22,9 @@ std::optional<Move> plan_move(const Terminal& terminal, const Ints& order, const
 // Whether a move transposes this input at run time. Constants and operands of lower rank are adapted for free.
 bool follows_move(const Node& node, size_t input);
 
+// Whether the target has a transpose for this kind of element.
+bool can_transpose(const Type& type, const Target& target);
+
 // Replaces the node by the moved one, between transposes.
 void apply_move(Rewriter& rewriter, Node& node, const Move& move);
 

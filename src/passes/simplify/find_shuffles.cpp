@@ -13,7 +13,7 @@
 
 // Runs a chain of reshapes, transposes, slices and gathers on a tensor of indices, and looks at where they end up. So
 // it does not matter how a shuffle is spelled.
-// Limits: an open size must be a plain name. It is tried at one odd value.
+// Limits: an open size must be a plain name. It is tried at one prime value.
 
 namespace sprat {
 namespace {
@@ -66,14 +66,27 @@ class Chain {
   const Tensor& result() const { return *result_; }
 
  private:
+  // A trial size that equals a fixed one could be swapped with it unnoticed.
+  Ints primes_apart_from_sizes() const {
+    Ints primes = {5, 7, 11, 13, 17, 19};
+    const auto drop_factors_of = [&](const Shape& shape) {
+      for (const Dim& size : shape) {
+        if (size.is_number()) std::erase_if(primes, [&](int64_t prime) { return size.number() % prime == 0; });
+      }
+    };
+    drop_factors_of(from());
+    for (const Node* node : nodes_) drop_factors_of(node->result()->shape());
+    return primes;
+  }
+
   bool bind_sizes() {
-    constexpr int64_t kTrialSizes[] = {5, 7, 11, 13};
+    const Ints trial_sizes = primes_apart_from_sizes();
     bindings_.clear();
     Dim count = 1;
     for (const Dim& size : from()) {
       if (!size.substitute(bindings_).is_number()) {
-        if (size.symbol_name().empty() || bindings_.size() == std::size(kTrialSizes)) return false;
-        bindings_.emplace_back(size.symbol_name(), kTrialSizes[bindings_.size()]);
+        if (size.symbol_name().empty() || bindings_.size() == trial_sizes.size()) return false;
+        bindings_.emplace_back(size.symbol_name(), trial_sizes[bindings_.size()]);
       }
       count = count * size.substitute(bindings_);
     }

@@ -13,7 +13,10 @@ namespace {
 
 // mean(mean(x, a), b)  ->  mean(x, a and b), also with a reshape between that drops the first axes
 bool merge_reduction_pair(Node& outer, Rewriter& rewriter) {
-  if (!outer.is<Reduce>() || (outer.result()->type().is_quantized() && !outer.traits().keeps_order)) return false;
+  if (!outer.is<Reduce>()) return false;
+  const Type& type = outer.result()->type();
+  const bool truncates = !is_float(type.element) && outer.as<Reduce>().kind == ReduceKind::Mean;
+  if (truncates || (type.is_quantized() && !outer.traits().keeps_order)) return false;
   const Node* squeeze = sole_producer_if<Reshape>(outer.input(0));
   const Node* inner = sole_producer_if<Reduce>(squeeze != nullptr ? squeeze->input(0) : outer.input(0));
   if (inner == nullptr || inner->as<Reduce>().kind != outer.as<Reduce>().kind) return false;

@@ -130,6 +130,14 @@ TEST(FindShuffles, PixelShufflesOfBothOrders) {
                    "space_to_depth gather");
 }
 
+TEST(FindShuffles, AnOpenSizeIsNotTakenForAFixedOne) {
+  expect_unchanged("find-shuffles", R"(
+    graph(%x: f32[n,5]) {
+      %once = reshape(transpose(%x) {order = [1,0]}) {shape = [n,5]}
+      return reshape(transpose(%once) {order = [1,0]}) {shape = [n,5]}
+    })");
+}
+
 TEST(FindShuffles, KeepsWhatOnlyHasTheShapeOfOne) {
   expect_unchanged("find-shuffles", R"(
     graph(%x: f32[1,4,4,4]) {
