@@ -47,7 +47,7 @@ def pt2():
     def trim(name, content):
         if not name.endswith("model.json"):
             return None if "sample_inputs" in name or "/.data/" in name else content
-        unread = ("stack_trace", "torch_fn", "from_node", "nn_module_stack", "module_call_graph", "guards_code")
+        unread = ("stack_trace", "torch_fn", "from_node", "nn_module_stack", "in_spec", "guards_code")
         program = json.loads(content, object_hook=lambda node: {k: v for k, v in node.items() if k not in unread})
         return json.dumps(program, separators=(",", ":")).encode()
 

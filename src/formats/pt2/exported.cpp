@@ -1,7 +1,14 @@
 #include "formats/pt2/exported.h"
 
+// RapidJSON 1.1.0 adds to a null pointer to find that a new stack has no room, which Clang's sanitizer would stop at.
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((no_sanitize("pointer-overflow"))), apply_to = function)
+#endif
 #include <rapidjson/document.h>
 #include <rapidjson/error/en.h>
+#ifdef __clang__
+#pragma clang attribute pop
+#endif
 
 #include <algorithm>
 #include <charconv>
