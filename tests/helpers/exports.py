@@ -49,6 +49,18 @@ def answers(module, samples):
         return [leaves(module(*copies(sample))) for sample in samples]
 
 
+def members_of(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def zipped(folder, members, compression=zipfile.ZIP_STORED):
+    with zipfile.ZipFile(folder / "made.pt2", "w", compression) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return folder / "made.pt2"
+
+
 def graph_json(path):
     with zipfile.ZipFile(path) as archive:
         return json.loads(archive.read(next(name for name in archive.namelist() if name.endswith("model.json"))))

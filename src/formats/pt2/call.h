@@ -15,6 +15,8 @@ struct Session {
   UnsupportedNodes unsupported_nodes;
   // The advice that came with the first of those to have any.
   std::string hint;
+  // Older versions record an LSTM's last states, and so what is computed from them, with an axis that they lack.
+  bool has_misrecorded_shapes = false;
 
   Variable* hold(Value* value) { return &variables.emplace_back(value); }
 };

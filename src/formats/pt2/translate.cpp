@@ -77,14 +77,17 @@ std::vector<Variable*> run_translation(Call& call, const Translation& translatio
 }
 
 // PyTorch worked out every type too, which is a free check of ours.
-void expect_recorded_type(const Symbols& symbols, const Type& ours, const Type& recorded) {
+void expect_recorded_type(const Session& session, const Type& ours, const Type& recorded) {
+  const Symbols& symbols = session.symbols;
   const auto agree = [&](const Dim& x, const Dim& y) {
     if (x.is_number() || y.is_number() || x == y) return may_be_equal(x, y);
     const auto x_example = symbols.example_of(x);
     const auto y_example = symbols.example_of(y);
     return !x_example || !y_example || x_example == y_example;
   };
-  if (ours.element != recorded.element || !std::ranges::equal(ours.shape, recorded.shape, agree)) {
+  const bool shapes_agree = session.has_misrecorded_shapes ? agree(product(ours.shape), product(recorded.shape))
+                                                           : std::ranges::equal(ours.shape, recorded.shape, agree);
+  if (ours.element != recorded.element || !shapes_agree) {
     unsupported("Sprat computes {} where PyTorch recorded {}", ours.to_string(), recorded.to_string());
   }
 }
@@ -101,7 +104,7 @@ void translate_node(Scope& scope, const ExportedNode& node) {
     if (i >= results.size() || results[i] == nullptr) unsupported("its result {} is used", i);
     Value* value = results[i]->read(scope.b);
     if (result.kind == ExportedArgument::Kind::Tensor) {
-      expect_recorded_type(scope.session.symbols, value->type(), call.result_type(i));
+      expect_recorded_type(scope.session, value->type(), call.result_type(i));
     }
     if (value->name().empty()) value->set_name(result.text);
     scope.names[result.text] = results[i];

@@ -1,5 +1,7 @@
 """What an exported program is besides its operators: aliases, state, open sizes, branches and ports."""
 
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -244,6 +246,29 @@ def rows_in_turn(x):
 
 def test_scan_and_map(tmp_path):
     check(tmp_path, rows_in_turn, [[torch.randn(4, 3)]], through=("run", "tflite", "onnx"))
+
+
+class LastStates(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.lstm = nn.LSTM(4, 3, batch_first=True, bidirectional=True)
+
+    def forward(self, x):
+        _, (hidden, cell) = self.lstm(x)
+        return torch.cat([hidden[0], hidden[1]], 1), cell.squeeze(0)
+
+
+def test_lstm_states_that_were_recorded_with_an_extra_axis(tmp_path):
+    """PyTorch 2.9 writes such archives."""
+    module, samples = LastStates(), [[torch.randn(2, 5, 4)]]
+    path = exports.save(exports.export(module, samples[0]), tmp_path / "model.pt2")
+    tree = exports.graph_json(path)
+    for tensor in tree["graph_module"]["graph"]["tensor_values"].values():
+        if [size["as_int"] for size in tensor["sizes"]] == [2, 2, 3]:
+            tensor["sizes"].insert(1, {"as_int": 1})
+            tensor["strides"].insert(1, {"as_int": 6})
+    older = exports.zipped(tmp_path, exports.members_of(path) | {"model/models/model.json": json.dumps(tree)})
+    exports.assert_same(exports.answers(module, samples), exports.results(older, samples, "run"))
 
 
 def marked_for_quantization(x):

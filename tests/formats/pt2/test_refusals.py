@@ -7,6 +7,7 @@ import zipfile
 import pytest
 import torch
 from helpers import exports, program
+from helpers.exports import zipped
 from torch import nn
 
 MALFORMED, UNSUPPORTED = 3, 4
@@ -22,15 +23,7 @@ def small_network():
 def members(tmp_path_factory):
     path = tmp_path_factory.mktemp("intact") / "model.pt2"
     exports.save(exports.export(small_network().eval(), [torch.zeros(1, 1, 4, 4)]), path)
-    with zipfile.ZipFile(path) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
-
-
-def zipped(folder, members, compression=zipfile.ZIP_STORED):
-    with zipfile.ZipFile(folder / "made.pt2", "w", compression) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return folder / "made.pt2"
+    return exports.members_of(path)
 
 
 def test_other_pytorch_files_are_named(tmp_path, members):

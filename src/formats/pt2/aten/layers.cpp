@@ -140,6 +140,7 @@ Values recurrent_stack(Call& c) {
     hidden.insert(hidden.end(), layer.hidden.begin(), layer.hidden.end());
     cells.insert(cells.end(), layer.cells.begin(), layer.cells.end());
   }
+  if (c.result_type(1).rank() == 4) c.scope().session.has_misrecorded_shapes = true;
   return {batch_first(x), build::stack(c.b, hidden, 0), cells.empty() ? nullptr : build::stack(c.b, cells, 0)};
 }
 

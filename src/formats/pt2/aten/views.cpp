@@ -65,8 +65,8 @@ View squeeze_axes(Call& c) {
   const int64_t rank = c.self()->rank();
   const Ints asked = c.has("dim") ? c.ints("dim") : axis_range(0, rank);
   // An open size stays, even where --input-shape has made it 1: the nodes that follow count on the rank.
-  const Ints example = c.layout(0).sizes;
-  if (std::ssize(example) != rank) malformed("its input has another rank than was recorded");
+  Shape example = to_shape(c.layout(0).sizes);
+  if (std::ssize(example) != rank) example = c.self()->shape();
   Ints axes = rank > 0 ? normalize_axes(asked, rank) : Ints{};
   std::erase_if(axes, [&](int64_t axis) { return example[axis] != 1; });
   return rearranging_view([axes](Builder& b, Value* x) { return build::squeeze(b, x, axes); });
