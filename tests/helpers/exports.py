@@ -41,7 +41,9 @@ def save(exported, path, core=False):
 
 
 def leaves(outputs):
-    return [np.array(torch.as_tensor(y)) for y in torch.utils._pytree.tree_leaves(outputs) if y is not None]
+    return [
+        torch.as_tensor(y).detach().numpy().copy() for y in torch.utils._pytree.tree_leaves(outputs) if y is not None
+    ]
 
 
 def answers(module, samples):

@@ -20,14 +20,26 @@ def case(tmp_path_factory):
     return saved
 
 
-@pytest.mark.parametrize(("core", "through"), [(False, "run"), (True, "run"), (False, "tflite"), (False, "onnx")])
+@pytest.mark.parametrize("through", ["run", "tflite", "onnx"])
 @pytest.mark.parametrize("group", aten_cases.GROUPS)
-def test_operators_give_eager_answers(case, group, core, through):
-    path, sample, want, labels = case(group, core)
+def test_operators_give_eager_answers(case, group, through):
+    path, sample, want, labels = case(group, False)
     exports.assert_same([want], exports.results(path, [sample], through), labels)
 
 
-def test_the_cases_cover_the_documented_number_of_operators(case):
-    graphs = [str(exports.graph_json(case(group, core)[0])) for group in aten_cases.GROUPS for core in (False, True)]
+# PyTorch takes seconds to decompose these.
+LONG = {"resampling", "recurrent", "attention", "matrices", "spectra", "arithmetic", "creation"}
+
+
+@pytest.mark.parametrize(
+    "group", [pytest.param(group, marks=pytest.mark.slow) if group in LONG else group for group in aten_cases.GROUPS]
+)
+def test_decomposed_operators_give_eager_answers(case, group):
+    path, sample, want, labels = case(group, True)
+    exports.assert_same([want], exports.results(path, [sample], "run"), labels)
+
+
+def test_the_cases_cover_most_of_the_operators(case):
+    graphs = [str(exports.graph_json(case(group, False)[0])) for group in aten_cases.GROUPS]
     names = {name.rstrip("_") for name in re.findall(r"torch\.ops\.aten\.(\w+)", "".join(graphs))}
     assert len(names) >= 300

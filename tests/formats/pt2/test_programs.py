@@ -263,8 +263,8 @@ def test_lstm_states_that_were_recorded_with_an_extra_axis(tmp_path):
     module, samples = LastStates(), [[torch.randn(2, 5, 4)]]
     path = exports.save(exports.export(module, samples[0]), tmp_path / "model.pt2")
     tree = exports.graph_json(path)
-    for tensor in tree["graph_module"]["graph"]["tensor_values"].values():
-        if [size["as_int"] for size in tensor["sizes"]] == [2, 2, 3]:
+    for name, tensor in tree["graph_module"]["graph"]["tensor_values"].items():
+        if not name.startswith("zeros") and [size["as_int"] for size in tensor["sizes"]] == [2, 2, 3]:
             tensor["sizes"].insert(1, {"as_int": 1})
             tensor["strides"].insert(1, {"as_int": 6})
     older = exports.zipped(tmp_path, exports.members_of(path) | {"model/models/model.json": json.dumps(tree)})

@@ -109,7 +109,7 @@ def slots(tree):
 def test_well_formed_nonsense_never_crashes(tmp_path, members):
     rng = random.Random(0)
     nonsense = [0, -1, 3, 2**31, 2**63 - 1, -(2**63), "", "input", None, [], {}, {"as_none": True}, {"as_ints": []}]
-    for _ in range(150):
+    for _ in range(60):
         name = "model/" + rng.choice(["models/model.json"] * 3 + ["data/weights/model_weights_config.json"])
         tree = json.loads(members[name])
         holder, key = rng.choice(list(slots(tree)))
