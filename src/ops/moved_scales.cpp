@@ -12,7 +12,7 @@ namespace {
 }
 
 // The sizes of the array that the scales form.
-Ints scale_grid(const Type& type) {
+Ints sizes_of_scales(const Type& type) {
   const Quantization& parameters = *type.quantization;
   Ints grid = parameters.block_size > 0 ? type.sizes() : Ints(type.rank(), 1);
   grid.at(parameters.axis) = ceil_divide(type.size(parameters.axis), std::max<int64_t>(parameters.block_size, 1));
@@ -84,7 +84,7 @@ Type reshaped_type(const Type& input, const Shape& shape) {
 Type transposed_type(const Type& input, const Ints& order) {
   const Shape shape = permuted(input.shape, order);
   if (!has_many_scales(input)) return input.with_shape(shape);
-  const Ints grid = scale_grid(input);
+  const Ints grid = sizes_of_scales(input);
   return with_walked_scales(input, shape, inverse(order)[input.quantization->axis], permuted(grid, order),
                             permuted(strides_of(grid), order), 0);
 }
@@ -92,7 +92,7 @@ Type transposed_type(const Type& input, const Ints& order) {
 Type sliced_type(const Type& input, const Slice& slice) {
   if (!has_many_scales(input)) return input.with_shape(slice.sizes);
   const Quantization& parameters = *input.quantization;
-  Ints grid = scale_grid(input), strides = strides_of(grid);
+  Ints grid = sizes_of_scales(input), strides = strides_of(grid);
   int64_t first = 0;
   for (int64_t axis = 0; axis < input.rank(); ++axis) {
     if (axis != parameters.axis && parameters.block_size == 0) continue;

@@ -129,6 +129,10 @@ Ints without_unit_axes(const Ints& order, const Shape& shape) {
   return kept;
 }
 
+std::span<Value* const> data_inputs_of(const Node& node) {
+  return std::span(node.inputs()).first(std::min(node.inputs().size(), node.op().data_inputs));
+}
+
 Value* add_like(Builder& builder, const Node& node, Values inputs) {
   const std::shared_ptr<const Origin> current = builder.origin();
   builder.set_origin(node.shared_origin());

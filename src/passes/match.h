@@ -61,6 +61,9 @@ std::optional<Ints> source_axes(const Node& view);
 // The axes of `order` whose size is not 1. If they ascend, the transpose moves no data.
 Ints without_unit_axes(const Ints& order, const Shape& shape);
 
+// The inputs that follow layouts and scales, unlike weights and indices.
+std::span<Value* const> data_inputs_of(const Node& node);
+
 // A node like `node`, of one result, on other inputs.
 Value* add_like(Builder& builder, const Node& node, Values inputs);
 // The node's inputs, but for the first.

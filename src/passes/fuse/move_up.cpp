@@ -20,10 +20,6 @@ bool commutes_with_clamp(const Node& node) {
   return !node.traits().elementwise && same_storage(node.input(0)->type(), node.result()->type());
 }
 
-std::span<Value* const> data_inputs_of(const Node& node) {
-  return std::span(node.inputs()).first(std::min(node.inputs().size(), node.op().data_inputs));
-}
-
 // Whether a clamp of `value` could move up until producers have fused all of it.
 bool reaches_fusing_producers(const Value* value, int depth) {
   const Node* producer = sole_producer(value);

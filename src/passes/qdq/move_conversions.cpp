@@ -22,10 +22,6 @@ bool commutes_with_rounding(const Node& node) {
          node.op().scales(node.attributes()).kind == ScaleRule::Kind::Same;
 }
 
-std::span<Value* const> data_inputs_of(const Node& node) {
-  return std::span(node.inputs()).first(std::min(node.inputs().size(), node.op().data_inputs));
-}
-
 bool is_on_grid(double real, const Type& type) {
   return std::isinf(real) || Tensor::filled(type.with_shape({}), real).to_reals()[0] == static_cast<float>(real);
 }
