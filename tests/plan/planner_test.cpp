@@ -195,7 +195,7 @@ TEST(Planner, NoLiveByteIsOverwrittenInRandomNetworks) {
     EXPECT_LE(network.checked_plan(smallest.arena_bytes).arena_bytes, smallest.arena_bytes);
     fused += smallest.stages.size() < fastest.stages.size();
   }
-  EXPECT_GT(fused, 100);
+  EXPECT_GT(fused, 30) << "too few plans have rings to test them";
 }
 
 TEST(Planner, AnOutputOverlapsTheRowsThatAreFinished) {

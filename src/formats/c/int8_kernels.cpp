@@ -226,6 +226,9 @@ std::optional<KernelFamily> int8_kernels(const Filters& filters, const KernelWis
   if (!layer || (wish.is_depthwise && filters.result.element != ElementType::I8)) return std::nullopt;
   const Variant variant = wish.is_depthwise ? depthwise_variant(*layer, wish) : matmul_variant(*layer, wish);
 
+  // How far a matrix product is unrolled makes no difference to its weights.
+  const Variant compact = wish.is_depthwise ? variant : matmul_variant(*layer, {wish.core, false, true});
+
   KernelFamily family = variant.family;
   family.pack = [layer = std::make_shared<const Int8Layer>(*layer), variant](int64_t first, int64_t count,
                                                                              std::vector<uint8_t>& packed) {
@@ -233,13 +236,13 @@ std::optional<KernelFamily> int8_kernels(const Filters& filters, const KernelWis
       variant.pack(ChannelGroup(*layer, start, first + count, packed));
     }
   };
-  family.define = [variant, depth = layer->depth, output = layer->output_arguments(), is_depthwise = wish.is_depthwise](
-                      const KernelShape& shape, Source& source) {
+  family.define = [variant, compact, depth = layer->depth, output = layer->output_arguments(),
+                   is_depthwise = wish.is_depthwise](const KernelShape& shape, Source& source) {
     const std::string sizes = is_depthwise ? fmt::format("{}, {}, {}", depth, shape.channels, shape.pitch)
                                            : fmt::format("{}, {}, {}, {}, {}", shape.pixels, depth, shape.pitch,
                                                          shape.channels, shape.out_pitch);
-    return source.kernel(variant.macro, sizes + ", " + output + variant.extra_arguments,
-                         variant.code_bytes(shape.pixels));
+    const Variant& chosen = shape.is_rare ? compact : variant;
+    return source.kernel(chosen.macro, sizes + ", " + output + chosen.extra_arguments, chosen.code_bytes(shape.pixels));
   };
   return family;
 }

@@ -20,6 +20,8 @@ struct KernelShape {
   // In bytes, from one pixel to the next.
   int64_t pitch = 0;
   int64_t out_pitch = 0;
+  // It does so little of the layer's work that its size matters more than its speed.
+  bool is_rare = false;
 };
 
 // Kernels that share one layout of weights.

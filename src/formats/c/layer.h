@@ -52,6 +52,8 @@ struct Layer {
   int64_t extra_stack = 0;
   // Whether all that it calls should be inlined, so that the constant arguments fold away.
   bool inlines_calls = false;
+  // Roughly, for choosing between ways to do a depthwise convolution.
+  int64_t flash = 0;
   std::string shape;
   int64_t macs = 0;
 };

@@ -12,6 +12,7 @@ class PackedWeights {
   PackedWeights(const KernelFamily& family, int64_t channels, int64_t groups, const Lowering& lowering);
 
   int64_t parts() const { return parts_; }
+  int64_t bytes() const { return parts_ * part_bytes_; }
   int64_t channels_in_part() const { return channels_in_part_; }
 
   // Gives the task `bytes` of scratch, and after them a buffer if weights are read into one. Returns its offset.

@@ -43,6 +43,7 @@ bool Product::absorb(Residual residual, plan::BufferId sum) {
 Layer Product::layer() const {
   Layer layer{.task = slide_.task(weights_.parts() == 1 ? tile_ : 0), .overread = family_.overread};
   layer.kernel = (slide_.is_pointwise() ? "pointwise " : "conv ") + family_.name;
+  layer.flash = weights_.bytes();
   layer.task.cost = cost(slide_.out_pixels());
   layer.task.cost_in_steps = static_cast<double>(slide_.out_height) * (cost(slide_.out_width) + 60);
   if (residual_) {
@@ -72,7 +73,8 @@ std::string Product::descriptor(const Site& site, Source& source) const {
   const int64_t pixels = site.in_steps() || slide_.has_gaps() ? slide_.out_width : slide_.out_pixels();
   const int64_t tile = pixels >= tile_ ? tile_ : 1;
   const auto kernel = [&](int64_t count) {
-    const KernelShape shape{count, weights_.channels_in_part(), patch_ > 0 ? patch_ : slide_.pixel, slide_.out_pixel};
+    const KernelShape shape{count, weights_.channels_in_part(), patch_ > 0 ? patch_ : slide_.pixel, slide_.out_pixel,
+                            count < tile && 12 * (pixels % tile) <= pixels};
     return family_.define(shape, source);
   };
   const std::string whole_tile = kernel(tile);

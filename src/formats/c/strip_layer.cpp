@@ -114,10 +114,12 @@ std::optional<Layer> strip_layer(const Slide& slide, const Filters& filters, con
   const bool has_padded_rows = slide.window.pad_before[0] > 0 || slide.window.pad_after[0] > 0;
   Layer layer{.task = slide.task(row[0].shape.pixels),
               .kernel = is_dsp ? "depthwise dsp strips" : "depthwise scalar strips"};
+  layer.flash = weights.bytes();
   int64_t padding = 0;
   for (const Strips& strips : row) {
-    const int64_t call =
-        strip_work(slide, strips.shape.pixels, *folded, is_dsp).cost * channels + 50 + 12 * slide.kernel[0];
+    const StripWork work = strip_work(slide, strips.shape.pixels, *folded, is_dsp);
+    layer.flash += work.code_bytes;
+    const int64_t call = work.cost * channels + 50 + 12 * slide.kernel[0];
     layer.task.cost += static_cast<double>(slide.out_height * strips.calls * call);
     if (has_padded_rows) padding = std::max(padding, round_up((strips.shape.end - strips.shape.first) * channels, 4));
   }

@@ -31,6 +31,7 @@ std::optional<Layer> taps_layer(const Slide& slide, const Filters& filters, int6
   const PackedWeights weights(family, filters.channels(), multiplier, lowering);
 
   Layer layer{.task = slide.task(weights.parts() == 1 ? 1 : 0), .kernel = "depthwise " + family.name};
+  layer.flash = weights.bytes() + 40 * taps;
   layer.overread = family.overread;
   const auto lanes = static_cast<double>(plan::align_up(weights.channels_in_part(), family.lanes));
   const double each_part = (family.cost_alone + (multiplier > 1 ? 5 : 0)) * lanes + (weights.parts() > 1 ? 60 : 10);

@@ -19,6 +19,11 @@ std::optional<Slide> slide_of(const Node& node, const Filters& filters, Lowering
   return slide;
 }
 
+// A faster kernel must save this many cycles for each byte that it adds to the flash.
+constexpr double kCyclesForByte = 20;
+
+double price_of(const Layer& layer) { return layer.task.cost + kCyclesForByte * static_cast<double>(layer.flash); }
+
 int64_t groups_of(const Node& node) { return node.is<Conv>() ? node.as<Conv>().groups : 1; }
 
 }  // namespace
@@ -30,7 +35,7 @@ std::optional<Layer> weighted_layer(const Node& node, Lowering& lowering) {
 
   std::optional<Layer> best;
   const auto consider = [&](std::optional<Layer> layer) {
-    if (layer && (!best || layer->task.cost < best->task.cost)) best = std::move(layer);
+    if (layer && (!best || price_of(*layer) < price_of(*best))) best = std::move(layer);
   };
   if (is_depthwise(node)) {
     consider(taps_layer(*slide, *filters, groups_of(node), lowering));

@@ -21,8 +21,13 @@ def one_of_each(network):
     def image(depth=None):
         return n.input(1, n.between(1, 7), n.between(1, 8), depth or channels())
 
-    # Sums of 1024 elements or more use a table.
-    first, addend, groups = n.pick(image, lambda: n.input(1, 5, 7, n.between(30, 37)))(), image(), n.between(2, 3)
+    first, addend, groups = image(), image(), n.between(2, 3)
+    # Large enough to repay a table, and the code of the kernels that slide.
+    many, large = (
+        n.input(1, 5, 7, n.between(30, 37)),
+        n.input(1, n.between(30, 36), n.between(23, 36), n.between(41, 49)),
+    )
+    stride, dilation = n.pick(((1, 1), (1, 1)), ((2, 2), (1, 1)), ((2, 1), (1, 1)), ((1, 1), (2, 2)))
     return [
         n.conv(image(n.pick(1, 3, channels())), channels(), pair(1, 2, 3, 5), pair(1, 2, 3), pair(1, 1, 2)),
         n.conv(image(n.pick(channels(), n.between(60, 330))), channels()),
@@ -31,18 +36,11 @@ def one_of_each(network):
             lambda: n.depthwise(image(), pair(2, 3), multiplier=groups),
         )(),
         n.dense(n.input(n.pick(1, 1, 5), n.pick(channels(), n.between(100, 1500))), channels()),
-        n.depthwise(image(n.between(2, 20)), (3, 3), pair(1, 2)),
-        n.depthwise(
-            n.input(1, n.between(1, 5), n.between(5, 21), n.between(9, 40)),
-            pair(1, 3, 5, 7),
-            pair(1, 2),
-            pair(1, 1, 2),
-            lowest=-127,
-        ),
-        n.depthwise(image(n.between(2, 20)), pair(1, 2, 4, 5), pair(1, 2, 3), pair(1, 2)),
+        n.depthwise(n.input(1, 3, 3, n.between(2, 8)), (3, 3), pair(1, 2)),
+        n.depthwise(large, (n.pick(3, 4, 5), n.pick(3, 5)), stride, dilation, lowest=-127),
         n.transposed_conv(image(), channels(), pair(1, 2, 3, 4), (n.pick(1, 2), n.pick(1, 2))),
         n.binary("Add", n.conv(n.input(*addend.shape[:3], channels()), addend.shape[3], pair(1, 3)), addend),
-        n.binary(n.pick("Add", "Sub"), first, n.input(*first.shape)),
+        n.binary(n.pick("Add", "Sub"), many, n.input(*many.shape)),
         n.binary(n.pick("Add", "Mul", "Mul"), first, n.input(*n.pick(first.shape, first.shape[3:]))),
         n.pool(image(), "MAX", pair(2, 3), pair(1, 2)),
         n.pool(image(), "AVERAGE", pair(2, 3), pair(1, 2)),
