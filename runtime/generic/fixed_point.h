@@ -27,6 +27,8 @@ static inline int32_t sprat_rescale(int32_t value, int32_t multiplier, int32_t s
 /* For sums of up to 48 bits: it keeps 16 bits of the multiplier and rounds once. `shift` is below 15. */
 static inline int32_t sprat_rescale_wide(int64_t value, int32_t multiplier, int32_t shift) {
   const int64_t reduced = multiplier < 0x7FFF0000 ? (multiplier + (1 << 15)) >> 16 : 0x7FFF;
-  const int64_t scaled = (int64_t)((uint64_t)value * (uint64_t)reduced + ((uint64_t)1 << (14 - shift))) >> (15 - shift);
+  /* Power-of-two schemes need only shifts. */
+  const uint64_t product = multiplier == 1 << 30 ? (uint64_t)value << 14 : (uint64_t)value * (uint64_t)reduced;
+  const int64_t scaled = (int64_t)(product + ((uint64_t)1 << (14 - shift))) >> (15 - shift);
   return scaled < INT32_MIN ? INT32_MIN : scaled > INT32_MAX ? INT32_MAX : (int32_t)scaled;
 }

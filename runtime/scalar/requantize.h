@@ -45,6 +45,8 @@ static SPRAT_INLINE int32_t sprat_requantize_doubled(int32_t twice, int32_t mult
                                                      int32_t low, int32_t high) {
   int32_t offset = (2 * zero + 1) * (1 << (shift - 1));
   if (low < zero) offset += twice >> 31;
+  /* Power-of-two schemes need only shifts. `zero` is a constant, so most other layers lose the test. */
+  if (zero == 0 && multiplier == 1 << 30) return sprat_limit(((((twice >> 1) + 1) >> 1) + offset) >> shift, low, high);
   return sprat_limit(sprat_add_rounded_high(twice, multiplier, offset) >> shift, low, high);
 }
 

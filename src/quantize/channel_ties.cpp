@@ -143,7 +143,7 @@ bool ChannelTies::follow_layer(const Node& node, const LayerChoice& choice) {
 // Runs the operator on the labels themselves, which follows shuffles and splits of any kind.
 bool ChannelTies::follow_move(const Node& node) {
   constexpr int64_t kMostElements = 1 << 24;
-  if (!node.traits().moves_data || (node.is<Pad>() && node.as<Pad>().value != 0)) return false;
+  if (node.is<Pad>() ? node.as<Pad>().value != 0 : !node.traits().moves_data) return false;
   const auto is_small = [](const Value* value) {
     return is_real(value) && value->type().is_static() && value->type().element_count() <= kMostElements &&
            value->type().element_count() > 0;

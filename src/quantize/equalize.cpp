@@ -7,6 +7,7 @@
 #include "ir/operator.h"
 #include "ops/elementwise.h"
 #include "ops/folding.h"
+#include "ops/movement.h"
 #include "quantize/channel_ties.h"
 #include "quantize/observers.h"
 #include "quantize/weights.h"
@@ -46,33 +47,88 @@ float headroom(const Interval& channel, const Interval& all) {
                   channel.low < 0 ? all.low / channel.low : kInfinity);
 }
 
+// For each value id, the range of all the values that must share its scale.
+std::vector<Interval> shared_ranges(const Graph& graph, const Statistics& statistics, const Tuning& tuning) {
+  std::vector<Interval> ranges(graph.value_limit());
+  const std::vector<Node*> nodes = graph.nodes();
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    const bool shares = (*node)->op().scales((*node)->attributes()).kind == ScaleRule::Kind::Same;
+    for (const Value* result : (*node)->results()) {
+      if (!is_real(result)) continue;
+      Interval& all = ranges[result->id()];
+      for (const Interval& range : channel_ranges(*result, statistics[result->id()], tuning.widening))
+        all = all.joined(range);
+      for (const Value* input : (*node)->inputs()) {
+        if (shares && is_real(input)) ranges[input->id()] = ranges[input->id()].joined(all);
+      }
+    }
+  }
+  return ranges;
+}
+
+// Gains make a dense layer's inputs finer and its weights coarser. This is the power of the channels' headroom at which
+// the two rounding errors together are least.
+float best_gain_power(const Node& layer, const Gains& room, const std::vector<Interval>& ranges, float shared_width,
+                      const Tuning& tuning) {
+  constexpr float kInputSteps = 255, kWeightSteps = 127;
+  RealLayer real = real_layer_of(layer);
+  const int64_t inputs = std::ssize(room);
+  std::pair<double, float> best = {HUGE_VAL, 0};
+  for (const float power : {0.25F, 0.5F, 0.75F, 1.0F}) {
+    Gains shrink(inputs), largest(real.channels()), squares(real.channels());
+    double spread = 0;
+    for (int64_t c = 0; c < inputs; ++c) {
+      shrink[c] = 1 / std::min(std::pow(room[c], power), tuning.most_gain);
+      spread += std::pow(tuning.input_spread * ranges[c].width() / shrink[c], 2) * static_cast<double>(real.depth()) /
+                static_cast<double>(inputs);
+    }
+    for_each_weight(real, inputs, [&](float weight, int64_t input, int64_t output) {
+      const float size = std::abs(weight) * shrink[input];
+      largest[output] = std::max(largest[output], size);
+      squares[output] += size * size;
+    });
+    double noise = 0;
+    for (int64_t c = 0; c < real.channels(); ++c) {
+      noise += std::log(1e-30 + squares[c] * std::pow(shared_width / kInputSteps, 2) +
+                        spread * std::pow(largest[c] / kWeightSteps, 2));
+    }
+    best = std::min(best, {noise, power});
+  }
+  return best.second;
+}
+
 Gains activation_gains(const Graph& graph, const LayerPlan& layers, const ChannelTies& ties,
                        const Statistics& statistics, const Tuning& tuning) {
-  Gains room(ties.group_limit(), kInfinity);
-  std::vector<bool> is_read_densely(room.size());
+  const std::vector<Interval> shared = shared_ranges(graph, statistics, tuning);
+  Gains room(ties.group_limit(), kInfinity), powers(room.size(), 1);
   for (const Node* node : graph.nodes()) {
     // Values that are only moved share the range of where they end up.
-    if (node->traits().moves_data || !layers[node->id()].scheme->is_integer()) continue;
-    const bool is_dense = node->traits().has_weights && node->input(1)->shape().back() != Dim(1);
+    if (node->traits().moves_data || node->is<Pad>() || !layers[node->id()].scheme->is_integer()) continue;
     for (const Value* input : node->inputs()) {
       if (!is_real(input) || input->constant() != nullptr) continue;
       const std::vector<ChannelTies::Group> groups = ties.groups_of(*input);
       const std::vector<Interval> ranges = channel_ranges(*input, statistics[input->id()], tuning.widening);
-      Interval all;
-      for (const Interval& range : ranges) all = all.joined(range);
+      const bool is_known = ranges.size() == groups.size() && std::isfinite(shared[input->id()].width());
       for (size_t c = 0; c < groups.size(); ++c) {
-        const bool is_known = ranges.size() == groups.size() && std::isfinite(all.width());
-        room[groups[c]] = std::min(room[groups[c]], is_known ? headroom(ranges[c], all) : 1);
-        if (is_dense) is_read_densely[groups[c]] = true;
+        const float own = is_known ? headroom(ranges[c], shared[input->id()]) : 1;
+        if (std::isfinite(own))
+          room[groups[c]] = std::min({room[groups[c]], std::max(own, 1.0F), ties.most_gain(groups[c])});
       }
     }
   }
-  for (size_t group = 0; group < room.size(); ++group) {
-    const float wanted =
-        std::isfinite(room[group]) ? std::pow(room[group], is_read_densely[group] ? tuning.dense_gain_power : 1) : 1;
-    room[group] = std::min({wanted, tuning.most_gain, ties.most_gain(static_cast<ChannelTies::Group>(group))});
-  }
+  std::ranges::replace(room, kInfinity, 1.0F);
   room[ChannelTies::kPinned] = 1;
+  for (const Node* node : graph.nodes()) {
+    if (!ties.adapts(*node) || !node->traits().has_weights || node->input(1)->shape().back() == Dim(1)) continue;
+    const Value& input = *node->input(0);
+    const Gains own = gains_of(input, ties, room);
+    const std::vector<Interval> ranges = channel_ranges(input, statistics[input.id()], tuning.widening);
+    if (ranges.size() != own.size() || std::ranges::count(own, 1.0F) == std::ssize(own)) continue;
+    const float power = best_gain_power(*node, own, ranges, shared[input.id()].width(), tuning);
+    for (const ChannelTies::Group group : ties.groups_of(input)) powers[group] = std::min(powers[group], power);
+  }
+  for (size_t group = 0; group < room.size(); ++group)
+    room[group] = std::min(std::pow(room[group], powers[group]), tuning.most_gain);
   return room;
 }
 
@@ -145,6 +201,7 @@ std::string_view equalization_of(const QuantizeJob& job) {
 void equalize(Graph& graph, const LayerPlan& layers, const QuantizeJob& job, Statistics& statistics) {
   const std::string_view method = equalization_of(job);
   if (method == "off" || (method == "activations" && statistics.empty())) return;
+  if (method == "activations") centre_channels(graph, layers, job.target->layout, statistics);
   const ChannelTies ties(graph, layers, statistics, job.target->layout, job.tuning.widening);
   const Gains gains = method == "weights" ? weight_gains(graph, ties, job.tuning)
                                           : activation_gains(graph, layers, ties, statistics, job.tuning);

@@ -12,14 +12,15 @@ struct Tuning {
   // Each channel's extremes are widened by this many standard deviations of its extremes in single samples.
   float widening = 1;
   // How much more an error from clipping counts than one from rounding.
-  float clipping_weight = 4;
-  // Equalization scales a channel by at most this, or by this power of its headroom where dense weights must undo it.
+  float clipping_weight = 1.5F;
+  // Equalization scales a channel by at most this.
   float most_gain = 32;
-  float dense_gain_power = 0.5F;
+  // The deviation of a channel as a share of its range, for weighing the rounding of weights against that of inputs.
+  float input_spread = 0.2F;
   // Added to the diagonal of a layer's covariance, as a share of its mean.
   float damping = 0.003F;
   // Added likewise, for each time that the layer has as many inputs as examples.
-  float shrinkage = 0.3F;
+  float shrinkage = 1;
   // How much of the least-squares correction is made.
   float fit_share = 1;
   // Multiplies the numbers of samples and rows that a layer is fitted to.

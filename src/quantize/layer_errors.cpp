@@ -11,52 +11,59 @@
 namespace sprat {
 namespace {
 
-// Finds the factor by which each of the candidate's channels exceeds the reference's.
-class ChannelGains {
+// candidate = gain * reference + offset
+struct ChannelMap {
+  float gain = 1;
+  float offset = 0;
+};
+using ChannelMaps = std::vector<ChannelMap>;
+
+// Finds by least squares how equalization has changed each channel.
+class ChannelMapFinder {
  public:
   void add(const std::vector<float>& wanted, const std::vector<float>& got, Pair channels) {
     if (!sums_.empty() && std::ssize(sums_) != channels[0]) return;
     sums_.resize(channels[0]);
     for (int64_t i = 0; i < std::ssize(got); ++i) {
-      if (!std::isfinite(wanted[i]) || !std::isfinite(got[i])) continue;
+      const double x = wanted[i], y = got[i];
+      if (!std::isfinite(x + y)) continue;
       Sums& sum = sums_[i / channels[1] % channels[0]];
-      sum = {sum.wanted + double{wanted[i]} * wanted[i], sum.both + double{wanted[i]} * got[i],
-             sum.got + double{got[i]} * got[i]};
+      sum = {sum.count + 1, sum.x + x, sum.y + y, sum.xx + x * x, sum.xy + x * y, sum.yy + y * y};
     }
-    elements_ += std::ssize(got);
   }
 
   // Empty unless they explain most of the difference, and each rests on several elements.
-  std::vector<float> gains() const {
-    constexpr double kLeastRelief = 4;
-    constexpr int64_t kFewestElements = 8;
-    std::vector<float> gains;
-    double plain = 0, scaled = 0;
-    for (const Sums& sum : sums_) {
-      const double gain = gains.emplace_back(sum.both > 0 ? static_cast<float>(sum.both / sum.wanted) : 1.0F);
-      plain += sum.got - 2 * sum.both + sum.wanted;
-      scaled += sum.got - 2 * gain * sum.both + gain * gain * sum.wanted;
+  ChannelMaps maps() const {
+    constexpr double kLeastRelief = 3, kFewestElements = 8, kLeastFit = 0.5;
+    ChannelMaps maps;
+    double plain = 0, mapped = 0;
+    for (const auto& [count, x, y, xx, xy, yy] : sums_) {
+      if (count < kFewestElements) return {};
+      const double spread = xx - x * x / count, shared = xy - x * y / count, own = yy - y * y / count;
+      // A channel that hardly varies shows no gain apart from its offset.
+      const bool varies = shared > 0 && shared * shared > kLeastFit * spread * own && spread > 1e-9 * xx;
+      const double gain = varies ? shared / spread : 1;
+      maps.push_back({static_cast<float>(gain), static_cast<float>((y - gain * x) / count)});
+      plain += yy - 2 * xy + xx;
+      mapped += own - 2 * gain * shared + gain * gain * spread;
     }
-    const bool are_real = plain > kLeastRelief * scaled &&
-                          std::ranges::any_of(gains, [](float gain) { return std::abs(gain - 1) > 0.02F; });
-    return are_real && elements_ >= kFewestElements * std::ssize(sums_) ? gains : std::vector<float>();
+    const auto is_marked = [](const ChannelMap& map) {
+      return std::abs(map.gain - 1) > 0.02F || std::abs(map.offset) > 1e-3F;
+    };
+    return plain > kLeastRelief * mapped && std::ranges::any_of(maps, is_marked) ? maps : ChannelMaps();
   }
 
  private:
   struct Sums {
-    double wanted = 0;
-    double both = 0;
-    double got = 0;
+    double count = 0, x = 0, y = 0, xx = 0, xy = 0, yy = 0;
   };
   std::vector<Sums> sums_;
-  int64_t elements_ = 0;
 };
 
-std::vector<float> times_gains(std::vector<float> reals, const std::vector<float>& gains, Pair channels,
-                               bool inverted) {
-  for (int64_t i = 0; std::ssize(gains) == channels[0] && i < std::ssize(reals); ++i) {
-    const float gain = gains[i / channels[1] % channels[0]];
-    reals[i] = inverted ? reals[i] / gain : reals[i] * gain;
+std::vector<float> through_maps(std::vector<float> reals, const ChannelMaps& maps, Pair channels, bool backwards) {
+  for (int64_t i = 0; std::ssize(maps) == channels[0] && i < std::ssize(reals); ++i) {
+    const auto [gain, offset] = maps[i / channels[1] % channels[0]];
+    reals[i] = backwards ? (reals[i] - offset) / gain : reals[i] * gain + offset;
   }
   return reals;
 }
@@ -118,14 +125,14 @@ class LayerComparison {
 
 std::vector<LayerError> measure_layer_errors(const Graph& reference, const Graph& candidate, Layout layout,
                                              const Samples& samples, Notes& notes) {
-  constexpr size_t kSamplesForGains = 32;
+  constexpr size_t kSamplesForMaps = 32;
   const std::vector<ValueMatch> matches = match_values(reference, candidate, samples.at(0));
   LayerComparison comparison(reference, candidate, matches);
   Executor freely(candidate, kAroundOpaque), guided(candidate, kAroundOpaque);
   using Reals = const std::vector<float>&;
 
-  std::vector<ChannelGains> estimates(matches.size());
-  for (size_t i = 0; i < std::min(samples.size(), kSamplesForGains); ++i) {
+  std::vector<ChannelMapFinder> estimates(matches.size());
+  for (size_t i = 0; i < std::min(samples.size(), kSamplesForMaps); ++i) {
     comparison.run_reference(samples.at(i));
     comparison.run_candidate(freely, [&](size_t row, Reals wanted, Reals got, const Tensor& tensor) {
       const bool is_inside = matches[row].output < 0 && !matches[row].candidate->is_graph_output();
@@ -134,9 +141,9 @@ std::vector<LayerError> measure_layer_errors(const Graph& reference, const Graph
     });
   }
   std::vector<LayerError> errors;
-  std::vector<std::vector<float>> gains;
+  std::vector<ChannelMaps> maps;
   for (size_t row = 0; row < matches.size(); ++row)
-    errors.push_back({.match = matches[row], .is_rescaled = !gains.emplace_back(estimates[row].gains()).empty()});
+    errors.push_back({.match = matches[row], .is_rescaled = !maps.emplace_back(estimates[row].maps()).empty()});
 
   comparison.reset();
   freely.reset_state();
@@ -145,14 +152,14 @@ std::vector<LayerError> measure_layer_errors(const Graph& reference, const Graph
     comparison.run_candidate(freely, [&](size_t row, Reals wanted, Reals got, const Tensor& tensor) {
       if (wanted.size() != got.size()) return static_cast<void>(++errors[row].accumulated.mismatches);
       const Pair channels = channels_and_run(tensor.type().shape, layout);
-      errors[row].accumulated.add(wanted, times_gains(got, gains[row], channels, true));
-      errors[row].saturated += count_saturated(times_gains(wanted, gains[row], channels, false), tensor.type());
+      errors[row].accumulated.add(wanted, through_maps(got, maps[row], channels, true));
+      errors[row].saturated += count_saturated(through_maps(wanted, maps[row], channels, false), tensor.type());
     });
     comparison.run_candidate(guided, [&](size_t row, Reals wanted, Reals got, Tensor& tensor) {
       if (wanted.size() != got.size()) return static_cast<void>(++errors[row].alone.mismatches);
       const Pair channels = channels_and_run(tensor.type().shape, layout);
-      errors[row].alone.add(wanted, times_gains(got, gains[row], channels, true));
-      tensor = Tensor::from_reals(tensor.type(), times_gains(wanted, gains[row], channels, false));
+      errors[row].alone.add(wanted, through_maps(got, maps[row], channels, true));
+      tensor = Tensor::from_reals(tensor.type(), through_maps(wanted, maps[row], channels, false));
     });
     notes.progress("comparing", static_cast<int64_t>(i) + 1, std::ssize(samples));
   }

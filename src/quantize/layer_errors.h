@@ -14,7 +14,7 @@ struct LayerError {
   Noise alone;
   // The reference's elements that lie outside the range of the candidate's integers.
   int64_t saturated = 0;
-  // Its channels are multiples of the reference's, as after equalization, and were scaled back before comparing.
+  // Its channels are scaled and offset, as by equalization, which was undone before comparing.
   bool is_rescaled = false;
 };
 

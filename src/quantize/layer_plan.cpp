@@ -8,6 +8,7 @@
 #include "ir/operator.h"
 #include "ops/conversion.h"
 #include "ops/dynamic.h"
+#include "ops/movement.h"
 #include "ops/recurrent.h"
 
 namespace sprat {
@@ -124,7 +125,8 @@ LayerPlan plan_layers(const Graph& graph, const QuantizeJob& job) {
   for (const Node* node : graph.nodes()) {
     LayerRequest request = request_for(*node, job);
     if (request.scheme->is_integer() && !is_data[node->id()]) continue;
-    const bool follows = node->traits().moves_data && !request.is_named && constant_behind(node->input(0)) == nullptr;
+    const bool follows = (node->traits().moves_data || node->is<Pad>()) && !request.is_named &&
+                         constant_behind(node->input(0)) == nullptr;
     if (const Scheme* upstream = follows ? scheme_upstream(*node, plan) : nullptr) {
       request.scheme = upstream->is_integer() || job.scheme->is_integer() ? upstream : job.scheme;
     }

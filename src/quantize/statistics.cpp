@@ -89,7 +89,7 @@ ValueStatistics summarize(const Value& value, const Tensor& tensor, Layout layou
 
 // Short runs at random places see all channels alike, and read whole cache lines.
 void count_values(std::span<const float> values, uint64_t seed, Histogram& histogram) {
-  constexpr int64_t kRun = 16, kRuns = 1024;
+  constexpr int64_t kRun = 16, kRuns = 512;
   histogram.counts.resize(Histogram::kBins);
   if (std::ssize(values) <= kRun * kRuns) {
     for (const float value : values) ++histogram.counts[Histogram::bin_of(value)];
@@ -164,6 +164,20 @@ void ValueStatistics::scale(std::span<const float> gains) {
       *end = {end->extreme * gain, end->sum * gain, end->squares * gain * gain};
     }
     channels[c].sum_of_means *= gain;
+  }
+  moving_average = extremes();
+  histogram = {};
+}
+
+void ValueStatistics::shift(std::span<const float> offsets) {
+  const auto count = static_cast<double>(samples);
+  for (size_t c = 0; c < channels.size(); ++c) {
+    const double offset = offsets[c];
+    for (ExtremeStatistics* end : {&channels[c].low, &channels[c].high}) {
+      *end = {end->extreme + offset, end->sum + count * offset,
+              end->squares + offset * (2 * end->sum + count * offset)};
+    }
+    channels[c].sum_of_means += count * offset;
   }
   moving_average = extremes();
   histogram = {};

@@ -49,6 +49,8 @@ struct ValueStatistics {
   void merge(const ValueStatistics& other);
   // As if each channel had been multiplied by a positive gain. The histogram is lost.
   void scale(std::span<const float> gains);
+  // Likewise for an offset added to each.
+  void shift(std::span<const float> offsets);
 };
 
 // Indexed by Value::id. Only computed f32 values and inputs have any.

@@ -40,12 +40,12 @@ Tuning search_tuning(const Graph& prepared, const Samples& samples, const Quanti
   // Smaller gains are luck.
   constexpr double kLeastGainDb = 0.1;
   const std::vector<Knob> knobs = {
-      {&Tuning::clipping_weight, {2, 1, 0.5F}, {10, 30}},
+      {&Tuning::clipping_weight, {0.7F, 0.3F}, {4, 12}},
       {&Tuning::widening, {0.5F, 0}, {2, 3}},
-      {&Tuning::dense_gain_power, {0.25F, 0}, {0.75F, 1}},
+      {&Tuning::input_spread, {0.1F, 0.03F}, {0.5F, 1.5F}},
       {&Tuning::most_gain, {8, 2}, {128}},
       {&Tuning::damping, {0.0005F, 0.0001F}, {0.02F}},
-      {&Tuning::shrinkage, {0.05F}, {1.5F}},
+      {&Tuning::shrinkage, {0.25F, 0.05F}, {4}},
       {&Tuning::fit_share, {0.5F, 0}, {}},
   };
   QuantizeJob best = job;

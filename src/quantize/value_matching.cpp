@@ -11,6 +11,7 @@
 #include "ir/axes.h"
 #include "ir/operator.h"
 #include "ops/conversion.h"
+#include "ops/movement.h"
 #include "support/error.h"
 
 namespace sprat {
@@ -89,7 +90,8 @@ size_t place_among(const std::vector<Port>& ports, const Port& port, size_t plac
 // Conversions and moves of constants or inputs only repeat what another row says.
 bool is_worth_a_row(const Value& value) {
   const Node* node = value.producer();
-  return node != nullptr && !node->is<Dequantize>() && (!node->traits().moves_data || node->inputs().size() > 1);
+  return node != nullptr && !node->is<Dequantize>() && !node->is<Pad>() &&
+         (!node->traits().moves_data || node->inputs().size() > 1);
 }
 
 }  // namespace

@@ -104,16 +104,24 @@ Tensor quantize_bias(std::span<const float> bias, const Type& input, const Type&
   return Tensor::from_ints(Type{element, {std::ssize(bias)}}.with_quantization(element, std::move(grid)), stored);
 }
 
-void correct_bias(RealLayer& layer, const Tensor& rounded, std::span<const float> input_means) {
-  const std::vector<float> kept = rounded.to_reals();
-  const int64_t inputs = layer.shape.back().number(), per_group = layer.channels() / (std::ssize(input_means) / inputs);
+void add_to_bias(RealLayer& layer, std::span<const float> weights, std::span<const float> inputs, float factor) {
+  const int64_t width = layer.shape.back().number(), per_group = layer.channels() / (std::ssize(inputs) / width);
+  const int64_t taps = layer.depth() / width;
+  const float* weight = weights.data();
   for (int64_t channel = 0; channel < layer.channels(); ++channel) {
-    const float* means = &input_means[channel / per_group * inputs];
-    double lost = 0;
-    for (int64_t k = 0, at = channel * layer.depth(); k < layer.depth(); ++k, ++at)
-      lost += (layer.weights[at] - kept[at]) * means[k % inputs];
-    layer.bias[channel] += static_cast<float>(lost);
+    const float* own = &inputs[channel / per_group * width];
+    double sum = 0;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      for (int64_t i = 0; i < width; ++i) sum += static_cast<double>(*weight++) * own[i];
+    }
+    layer.bias[channel] += factor * static_cast<float>(sum);
   }
+}
+
+void correct_bias(RealLayer& layer, const Tensor& rounded, std::span<const float> input_means) {
+  std::vector<float> errors = rounded.to_reals();
+  for (size_t i = 0; i < errors.size(); ++i) errors[i] -= layer.weights[i];
+  add_to_bias(layer, errors, input_means, -1);
 }
 
 }  // namespace sprat

@@ -39,6 +39,8 @@ Tensor round_weights(const RealLayer& layer, const Type& type, const WeightForma
 // An i32 bias, or i64 for 16-bit inputs, with the scales input x weights.
 Tensor quantize_bias(std::span<const float> bias, const Type& input, const Type& weights);
 
+// Adds a multiple of what weights of the layer's shape make of an input that has one value in each channel.
+void add_to_bias(RealLayer& layer, std::span<const float> weights, std::span<const float> inputs, float factor);
 // Adds to the bias what rounding took from the output, for inputs whose channels have these means.
 void correct_bias(RealLayer& layer, const Tensor& rounded, std::span<const float> input_means);
 

@@ -8,6 +8,7 @@
 #include "ir/operator.h"
 #include "ops/fixed_point.h"
 #include "ops/linear.h"
+#include "runtime/generic/fixed_point.h"
 #include "support/checked_math.h"
 #include "support/threads.h"
 
@@ -17,11 +18,6 @@ namespace {
 constexpr int64_t kMacsPerTask = 1 << 18;
 // Sums of this many products of 16 and 8 bits fit in 32.
 constexpr int64_t kMostDepthwiseTaps = 256;
-
-int32_t sprat_rescale_wide(int64_t sum, int32_t multiplier, int32_t shift) {
-  const int64_t reduced = multiplier < 0x7FFF0000 ? (multiplier + (1 << 15)) >> 16 : 0x7FFF;
-  return static_cast<int32_t>((sum * reduced + (int64_t{1} << (14 - shift))) >> (15 - shift));
-}
 
 // Turns the sums of an integer layer into its stored results.
 class SumRescaler {

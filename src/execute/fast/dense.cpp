@@ -54,8 +54,7 @@ Routine matmul_routine(const Operation& operation) {
   if (matmul == nullptr || !operation.is_float()) return {};
   const Ints a = operation.input(0).sizes(), b = operation.input(1).sizes(), c = operation.result().sizes();
   const int64_t rows = c.end()[-2], columns = c.back(), depth = a.end()[matmul->transpose_a ? -2 : -1];
-  const auto leading = [](const Ints& sizes) { return Ints(sizes.begin(), sizes.end() - 2); };
-  const StridedWalk batches = StridedWalk::broadcasting(leading(c), leading(a), leading(b));
+  const StridedWalk batches = StridedWalk::over_matrices(c, a, b);
 
   return [=, turned = *matmul](std::span<const Tensor* const> inputs, std::span<Tensor> results) {
     constexpr int64_t kRowsPerTask = 96;

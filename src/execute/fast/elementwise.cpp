@@ -5,6 +5,7 @@
 #include "execute/fast/routine.h"
 #include "execute/fast/strided.h"
 #include "ir/operator.h"
+#include "ops/conversion.h"
 #include "support/checked_math.h"
 #include "support/threads.h"
 
@@ -107,6 +108,13 @@ Routine byte_elementwise(const Operation& operation) {
 Routine elementwise_routine(const Operation& operation) {
   if (!operation.attributes.op().traits(operation.attributes).elementwise) return {};
   if (operation.is_float()) return float_elementwise(operation);
+  const auto* quantize = operation.attributes.get_if<Quantize>();
+  if (quantize && !quantize->ties_to_even && operation.input().element == ElementType::F32 &&
+      is_quantized_byte(operation.result())) {
+    return mapping<float, uint8_t>([type = operation.result()](const float* from, uint8_t* to, int64_t count) {
+      loops().quantize_to_bytes(from, type.scale(), type.zero_point(), {type.lowest(), type.highest()}, to, count);
+    });
+  }
   return is_quantized_byte(operation.input()) ? byte_elementwise(operation) : Routine();
 }
 

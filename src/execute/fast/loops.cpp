@@ -56,6 +56,17 @@ void rescale_to_bytes(const ByteRescale& rescale, const int32_t* sums, uint8_t* 
   }
 }
 
+void quantize_to_bytes(const float* from, float scale, int32_t zero_point, Pair limits, uint8_t* HWY_RESTRICT to,
+                       int64_t count) {
+  const auto low = static_cast<float>(limits[0] - zero_point), high = static_cast<float>(limits[1] - zero_point);
+  for (int64_t i = 0; i < count; ++i) {
+    const float ratio = from[i] / scale, x = limited(ratio == ratio ? ratio : 0.0F, low, high);
+    const auto whole = static_cast<int32_t>(x);
+    const float rest = x - static_cast<float>(whole);
+    to[i] = static_cast<uint8_t>(whole + (rest >= 0.5F ? 1 : 0) - (rest <= -0.5F ? 1 : 0) + zero_point);
+  }
+}
+
 void unary(const Unary& operation, const float* from, float* to, int64_t count) {
   const float alpha = operation.alpha, beta = operation.beta;
   switch (operation.kind) {
@@ -131,7 +142,8 @@ void observe_rows(const float* from, int64_t rows, int64_t channels, float* HWY_
 
 const Loops* loop_table() {
   static constexpr Loops kLoops = {
-      centre<int16_t>, centre<int32_t>, rescale_to_bytes, unary, binary, clamp, add_scaled, dot, observe_rows};
+      centre<int16_t>, centre<int32_t>, rescale_to_bytes, quantize_to_bytes, unary, binary, clamp, add_scaled, dot,
+      observe_rows};
   return &kLoops;
 }
 

@@ -31,6 +31,9 @@ struct Loops {
   void (*centre_to_shorts)(const void* from, ElementType element, int32_t zero_point, int16_t* to, int64_t count);
   void (*centre_to_ints)(const void* from, ElementType element, int32_t zero_point, int32_t* to, int64_t count);
   void (*rescale_to_bytes)(const ByteRescale& rescale, const int32_t* sums, uint8_t* to);
+  // Ties round away from zero. The limits are those of the stored bytes.
+  void (*quantize_to_bytes)(const float* from, float scale, int32_t zero_point, Pair limits, uint8_t* to,
+                            int64_t count);
   // For the kinds that has_loop() names.
   void (*unary)(const Unary& operation, const float* from, float* to, int64_t count);
   void (*binary)(const BinaryRun& run, float* to, int64_t count);

@@ -78,6 +78,11 @@ StridedWalk StridedWalk::broadcasting(const Ints& result, const Ints& a, const I
   return StridedWalk(axes);
 }
 
+StridedWalk StridedWalk::over_matrices(const Ints& result, const Ints& a, const Ints& b) {
+  const auto leading = [](const Ints& sizes) { return Ints(sizes.begin(), sizes.end() - 2); };
+  return broadcasting(leading(result), leading(a), leading(b));
+}
+
 int64_t StridedWalk::count() const {
   int64_t count = 1;
   for (const Axis& axis : axes_) count *= axis.size;

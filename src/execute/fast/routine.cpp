@@ -10,7 +10,8 @@ namespace sprat {
 namespace {
 
 Routine channels_last_routine(const Operation& operation) {
-  for (const auto family : {weighted_routine, spatial_routine, matmul_routine, elementwise_routine, movement_routine}) {
+  for (const auto family : {weighted_routine, spatial_routine, matmul_routine, integer_matmul_routine, mean_routine,
+                            elementwise_routine, movement_routine}) {
     if (Routine routine = family(operation)) return routine;
   }
   return {};

@@ -33,6 +33,8 @@ Routine fast_routine(const Operation& operation);
 Routine weighted_routine(const Operation& operation);
 Routine spatial_routine(const Operation& operation);
 Routine matmul_routine(const Operation& operation);
+Routine integer_matmul_routine(const Operation& operation);
+Routine mean_routine(const Operation& operation);
 Routine elementwise_routine(const Operation& operation);
 Routine movement_routine(const Operation& operation);
 

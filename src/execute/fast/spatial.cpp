@@ -6,6 +6,7 @@
 #include "execute/fast/loops.h"
 #include "execute/fast/patches.h"
 #include "execute/fast/routine.h"
+#include "ops/reduction.h"
 #include "support/threads.h"
 
 namespace sprat {
@@ -26,6 +27,29 @@ void pool_pixel(const Pool& pool, const float* image, std::span<const int64_t> p
 }
 
 }  // namespace
+
+// Over neighbouring axes that are followed by channels, as a global pool is.
+Routine mean_routine(const Operation& operation) {
+  // Longer sums in float would lose more than the generic kernel does.
+  constexpr int64_t kMostRows = 4096, kFewestChannels = 8;
+  const auto* mean = operation.attributes.get_if<Reduce>();
+  if (mean == nullptr || mean->kind != ReduceKind::Mean || !operation.is_float() || mean->axes.empty()) return {};
+  const Ints sizes = operation.input().sizes();
+  const int64_t first = mean->axes.front(), count = std::ssize(mean->axes);
+  const int64_t rows = product(std::span(sizes).subspan(first, count)),
+                channels = product(std::span(sizes).subspan(first + count));
+  if (mean->axes.back() != first + count - 1 || rows > kMostRows || channels < kFewestChannels) return {};
+  return [rows, channels](std::span<const Tensor* const> inputs, std::span<Tensor> results) {
+    const auto* from = data_of<float>(*inputs[0]);
+    const std::span<float> means = results[0].mutable_values<float>();
+    const auto divisor = static_cast<float>(rows);
+    std::ranges::fill(means, 0.0F);
+    for (int64_t row = 0; row < inputs[0]->element_count() / channels; ++row) {
+      loops().add_scaled(1, from + row * channels, &means[row / rows * channels], channels);
+    }
+    loops().binary({{BinaryKind::Div}, means.data(), 1, &divisor, 0}, means.data(), std::ssize(means));
+  };
+}
 
 Routine spatial_routine(const Operation& operation) {
   constexpr int64_t kMostTaps = 1 << 20;

@@ -15,6 +15,8 @@ class StridedWalk {
   // Axes of size 1 are dropped, and neighbours that step evenly are merged.
   explicit StridedWalk(std::span<const Axis> axes);
   static StridedWalk broadcasting(const Ints& result, const Ints& a, const Ints& b);
+  // The same over the axes before the last two, with offsets that count matrices.
+  static StridedWalk over_matrices(const Ints& result, const Ints& a, const Ints& b);
 
   const std::vector<Axis>& axes() const { return axes_; }
   int64_t count() const;

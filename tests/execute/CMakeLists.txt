@@ -1,0 +1,1 @@
+sprat_test(execute sprat_test_helpers)

@@ -1,0 +1,1 @@
+sprat_test(quantize sprat_quantize sprat_test_helpers)
