@@ -19,6 +19,11 @@ class BudgetSearch {
       : graph_(&graph), calibration_(&calibration), samples_(&samples), job_(&job), budget_(budget), notes_(&notes) {}
 
   BudgetResult run() {
+    // Layers are fitted to the samples, so those alone would flatter the model.
+    constexpr size_t kFewestToHoldBack = 16;
+    if (budget_.least_db && calibration_->samples != nullptr && samples_->size() >= kFewestToHoldBack && graph_->states().empty()) {
+      fold_.emplace(*graph_, *samples_, 0, job_->target->layout);
+    }
     if (meets({})) return best_;
     const std::vector<std::string> layers = noisiest_first();
     const Scheme& scheme = *job_->scheme;
@@ -63,8 +68,9 @@ class BudgetSearch {
       return false;
     }
     const Score score = score_against(*graph_, *graph, *samples_, budget_.most_drop.has_value());
-    if (budget_.allows(score)) best_ = {graph, score, raises};
-    return budget_.allows(score);
+    if (!budget_.allows(score) || (fold_ && !budget_.allows(fold_->score(*graph_, job)))) return false;
+    best_ = {graph, score, raises};
+    return true;
   }
 
   // By the error at the outputs when only that layer is quantized.
@@ -128,6 +134,7 @@ class BudgetSearch {
   const QuantizeJob* job_;
   Budget budget_;
   Notes* notes_;
+  std::optional<Fold> fold_;
   int64_t attempts_ = 0;
   BudgetResult best_;
 };

@@ -51,8 +51,7 @@ ChannelTies::ChannelTies(const Graph& graph, const LayerPlan& layers, const Stat
   for (const Value* input : graph.inputs()) pin(*input);
   for (const Node* node : graph.nodes()) {
     const LayerChoice& choice = layers[node->id()];
-    const bool is_open = choice.build != nullptr || !node->traits().has_weights;
-    if (is_open && !choice.settings.interval("range") &&
+    if (!choice.settings.interval("range") &&
         (follow_layer(*node, choice) || follow_move(*node) || follow_channelwise(*node))) {
       continue;
     }

@@ -23,6 +23,8 @@ Gains gains_of(const Value& value, const ChannelTies& ties, const Gains& by_grou
   return gains;
 }
 
+bool changes_nothing(const Gains& gains) { return std::ranges::count(gains, 1.0F) == std::ssize(gains); }
+
 RealLayer real_layer_of(const Node& node) {
   return RealLayer::of(*constant_behind(node.input(1)), constant_behind(node.input(2)));
 }
@@ -123,7 +125,7 @@ Gains activation_gains(const Graph& graph, const LayerPlan& layers, const Channe
     const Value& input = *node->input(0);
     const Gains own = gains_of(input, ties, room);
     const std::vector<Interval> ranges = channel_ranges(input, statistics[input.id()], tuning.widening);
-    if (ranges.size() != own.size() || std::ranges::count(own, 1.0F) == std::ssize(own)) continue;
+    if (ranges.size() != own.size() || changes_nothing(own)) continue;
     const float power = best_gain_power(*node, own, ranges, shared[input.id()].width(), tuning);
     for (const ChannelTies::Group group : ties.groups_of(input)) powers[group] = std::min(powers[group], power);
   }
@@ -175,11 +177,12 @@ void adapt_node(Node& node, const ChannelTies& ties, const Gains& by_group, Layo
     const size_t index = node.input(0)->constant() != nullptr ? 0 : 1;
     Shape shape(node.result()->rank() - statistics_axis(*node.result(), layout), 1);
     shape[0] = std::ssize(after);
-    if (std::ranges::count(after, 1.0F) == std::ssize(after)) return;
+    if (changes_nothing(after)) return;
     return replace_constant(
         node, index, compute(Binary{BinaryKind::Mul}, {*node.input(index)->constant(), Tensor::of(shape, after)}));
   }
   const Gains before = gains_of(*node.input(0), ties, by_group);
+  if (changes_nothing(before) && changes_nothing(after)) return;
   RealLayer layer = real_layer_of(node);
   for_each_weight(layer, std::ssize(before),
                   [&](float& weight, int64_t input, int64_t output) { weight *= after[output] / before[input]; });
@@ -209,7 +212,7 @@ void equalize(Graph& graph, const LayerPlan& layers, const QuantizeJob& job, Sta
     if (ties.adapts(*node)) adapt_node(*node, ties, gains, job.target->layout);
     for (const Value* result : node->results()) {
       const Gains own = gains_of(*result, ties, gains);
-      const bool is_changed = std::ranges::count(own, 1.0F) != std::ssize(own);
+      const bool is_changed = !changes_nothing(own);
       if (is_changed && !statistics.empty()) statistics[result->id()].scale(own);
     }
   }

@@ -30,6 +30,13 @@ bool turn_global_pool_into_mean(Node& node, Rewriter& rewriter) {
   return true;
 }
 
+// Runtimes lack an integer negation.
+bool turn_negation_into_product(Node& node, Rewriter& rewriter) {
+  if (node.op_name() != "neg" || !is_real(node.result())) return false;
+  rewriter.replace(node, Binary{BinaryKind::Mul}, {node.input(0), build::scalar(rewriter, node.input(0), -1)});
+  return true;
+}
+
 void take_histograms(const Graph& graph, const LayerPlan& layers, const QuantizeJob& job, const Samples& samples,
                      Statistics& statistics, Notes& notes) {
   // The widened extremes stand for the tails, which are all that more samples would add.
@@ -98,7 +105,7 @@ void shrink_bodies(Graph& graph, const QuantizeJob& job, Notes& notes) {
 std::shared_ptr<Graph> prepared_for_quantizing(const Graph& graph) {
   const std::shared_ptr<Graph> copy = graph.clone();
   RewriteCount count;
-  Rewriter(*copy, count).apply(turn_global_pool_into_mean);
+  for (const auto rule : {turn_global_pool_into_mean, turn_negation_into_product}) Rewriter(*copy, count).apply(rule);
   for (Node* node : copy->nodes()) {
     if (!node->name().empty()) continue;
     Origin origin = node->origin();

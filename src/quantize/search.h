@@ -7,6 +7,21 @@
 
 namespace sprat {
 
+// A quarter of the samples, held back from calibration, which shows how a job does on new ones.
+class Fold {
+ public:
+  static constexpr size_t kParts = 4;
+
+  // The samples must outlive it.
+  Fold(const Graph& prepared, const Samples& samples, size_t part, Layout layout);
+  Score score(const Graph& prepared, const QuantizeJob& job) const;
+
+ private:
+  std::unique_ptr<Samples> taught_;
+  std::unique_ptr<Samples> held_;
+  Calibration calibration_;
+};
+
 // For high effort: the constants that do best on samples which are held back from calibration.
 Tuning search_tuning(const Graph& prepared, const Samples& samples, const QuantizeJob& job, Notes& notes);
 

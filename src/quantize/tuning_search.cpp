@@ -6,12 +6,6 @@
 namespace sprat {
 namespace {
 
-struct Fold {
-  std::unique_ptr<Samples> taught;
-  std::unique_ptr<Samples> held;
-  Calibration calibration;
-};
-
 struct Knob {
   float Tuning::* constant;
   // Each side is walked outwards from the default for as long as it helps.
@@ -19,23 +13,24 @@ struct Knob {
   std::vector<float> higher;
 };
 
-// Every sample is held back once, unless a single fold already holds plenty.
-std::vector<Fold> folds_of(const Graph& graph, const Samples& samples, Layout layout, Notes& notes) {
-  constexpr size_t kParts = 4, kPlenty = 128;
-  std::vector<Fold> folds(samples.size() >= kParts * kPlenty ? 1 : kParts);
-  for (size_t part = 0; part < folds.size(); ++part) {
-    std::vector<size_t> taught, held;
-    for (size_t i = 0; i < samples.size(); ++i) (i % kParts == part ? held : taught).push_back(i);
-    folds[part] = {part_of(samples, taught), part_of(samples, held)};
-    folds[part].calibration = calibrate(graph, *folds[part].taught, layout, notes);
-  }
-  return folds;
-}
-
 }  // namespace
 
+Fold::Fold(const Graph& prepared, const Samples& samples, size_t part, Layout layout) {
+  std::vector<size_t> kept, held_back;
+  for (size_t i = 0; i < samples.size(); ++i) (i % kParts == part ? held_back : kept).push_back(i);
+  taught_ = part_of(samples, kept);
+  held_ = part_of(samples, held_back);
+  Notes quiet;
+  calibration_ = calibrate(prepared, *taught_, layout, quiet);
+}
+
+Score Fold::score(const Graph& prepared, const QuantizeJob& job) const {
+  Notes quiet;
+  return score_against(prepared, *quantize_graph(prepared, calibration_, job, quiet), *held_);
+}
+
 Tuning search_tuning(const Graph& prepared, const Samples& samples, const QuantizeJob& job, Notes& notes) {
-  constexpr size_t kFewestSamples = 8, kMostSamples = 1024;
+  constexpr size_t kFewestSamples = 8, kPlenty = 512, kMostSamples = 1024;
   constexpr int64_t kThoroughness = 4;
   // Smaller gains are luck.
   constexpr double kLeastGainDb = 0.1;
@@ -50,13 +45,16 @@ Tuning search_tuning(const Graph& prepared, const Samples& samples, const Quanti
   };
   QuantizeJob best = job;
   if (samples.size() >= kFewestSamples && prepared.states().empty()) {
-    Notes quiet;
     const std::unique_ptr<Samples> some = scattered_part(samples, kMostSamples);
-    const std::vector<Fold> folds = folds_of(prepared, *some, job.target->layout, quiet);
+    // Every sample is held back once, unless a single fold already holds plenty.
+    std::vector<Fold> folds;
+    for (size_t part = 0; part < (some->size() >= kPlenty ? 1 : Fold::kParts); ++part) {
+      folds.emplace_back(prepared, *some, part, job.target->layout);
+    }
     const auto measure = [&](const QuantizeJob& tried) {
       double sum = 0;
       for (const Fold& fold : folds)
-        sum += score_against(prepared, *quantize_graph(prepared, fold.calibration, tried, quiet), *fold.held).mean_db;
+        sum += fold.score(prepared, tried).mean_db;
       return sum / static_cast<double>(folds.size());
     };
     double best_db = measure(best);
