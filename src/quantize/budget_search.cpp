@@ -21,7 +21,8 @@ class BudgetSearch {
   BudgetResult run() {
     // Layers are fitted to the samples, so those alone would flatter the model.
     constexpr size_t kFewestToHoldBack = 16;
-    if (budget_.least_db && calibration_->samples != nullptr && samples_->size() >= kFewestToHoldBack && graph_->states().empty()) {
+    if (budget_.least_db && calibration_->samples != nullptr && samples_->size() >= kFewestToHoldBack &&
+        graph_->states().empty()) {
       fold_.emplace(*graph_, *samples_, 0, job_->target->layout);
     }
     if (meets({})) return best_;

@@ -53,8 +53,7 @@ Tuning search_tuning(const Graph& prepared, const Samples& samples, const Quanti
     }
     const auto measure = [&](const QuantizeJob& tried) {
       double sum = 0;
-      for (const Fold& fold : folds)
-        sum += fold.score(prepared, tried).mean_db;
+      for (const Fold& fold : folds) sum += fold.score(prepared, tried).mean_db;
       return sum / static_cast<double>(folds.size());
     };
     double best_db = measure(best);
