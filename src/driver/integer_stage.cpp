@@ -4,12 +4,14 @@
 #include "execute/runnable.h"
 #include "passes/fuse_qdq.h"
 #include "passes/legalize/legalize.h"
+#include "passes/legalize/narrow_ports.h"
 
 namespace sprat {
 
 std::optional<double> use_integer_operators(Model& model, const Target& target, Optimizer& optimizer, bool measures,
                                             Notes& notes) {
   if (target.format == Format::Onnx) return {};
+  optimizer.stage("narrow-ports", model, [&] { narrow_ports(model, target, notes); });
   const Model source = model.clone();
   bool changed = false;
   if (model.source == Format::Onnx || model.source == Format::Pt2) {

@@ -128,7 +128,8 @@ Values build_layer(const Node& node, Converter& converter) {
 }  // namespace
 
 bool runs_as_integers(const Node& node, const Scheme& scheme, const Target& target) {
-  return can_run(target, node.op_name(), number_of(activation_storage(scheme, {-1, 1})));
+  const Number number = number_of(activation_storage(scheme, {-1, 1}));
+  return can_run(target, kernel_name(node), number) || runs_as_table(target, node, number);
 }
 
 std::vector<Handler> integer_handlers() {

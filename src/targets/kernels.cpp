@@ -235,6 +235,11 @@ bool can_run(const Target& target, std::string_view operator_name, Number number
   return has_kernel(target, operator_name, number) || has_kernel(fallback_of(target), operator_name, number);
 }
 
+bool runs_as_table(const Target& target, const Node& node, Number number) {
+  const bool takes_bytes = number == Number::Q8 || (number == Number::QU8 && !target.is_microcontroller);
+  return node.is<Unary>() && takes_bytes && has_kernel(target, "gather", number);
+}
+
 bool can_run(const Target& target, const Node& node) {
   return node.is<Opaque>() || node.is<DimValues>() || can_run(target, kernel_name(node), number_of(node));
 }

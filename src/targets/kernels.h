@@ -40,4 +40,7 @@ const Target& fallback_of(const Target& target);
 bool can_run(const Target& target, std::string_view operator_name, Number number);
 bool can_run(const Target& target, const Node& node);
 
+// Whether the node is a function of one value that the target can look up in a table, on data of that kind.
+bool runs_as_table(const Target& target, const Node& node, Number number);
+
 }  // namespace sprat

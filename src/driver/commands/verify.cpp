@@ -2,6 +2,7 @@
 
 #include "driver/commands/commands.h"
 #include "driver/facts.h"
+#include "driver/integer_stage.h"
 #include "driver/output.h"
 #include "driver/source.h"
 #include "formats/tflite/review.h"
@@ -52,7 +53,9 @@ Outcome verify_model(const Arguments& arguments, Notes& notes) {
 
   outcome.json.set("target", target->name);
   about_file(path, [&] {
-    Optimizer({}, *target, notes).optimize(model);
+    Optimizer optimizer({}, *target, notes);
+    use_integer_operators(model, *target, optimizer, false, notes);
+    optimizer.optimize(model);
     if (target->format == Format::Tflite || target->format == Format::Circle) {
       add_review(tflite::review(model, *target), *target, outcome);
     } else {

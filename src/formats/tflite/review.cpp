@@ -102,6 +102,9 @@ class OperatorReview {
   }
 
   std::string micro_objection() const {
+    const auto is_empty = [&](int64_t tensor) { return product(graph_.tensors[tensor].shape) == 0; };
+    if (std::ranges::any_of(op_.outputs, is_empty) || (!op_.inputs.empty() && is_empty(op_.inputs[0])))
+      return "an empty tensor";
     if (op_.code == Builtin::QUANTIZE && input(0).type == TensorType::F32 && output().type == TensorType::U8) {
       return "no kernel from f32 to u8";
     }

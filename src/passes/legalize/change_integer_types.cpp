@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/dynamic.h"
+#include "ops/movement.h"
 #include "passes/legalize/number_types.h"
 
 namespace sprat::legalize {
@@ -72,8 +74,25 @@ Values with_narrow_indices(const Site& site) {
   return results;
 }
 
+// The bounds of a slice may lie far outside its axis, so the writer clamps those.
+bool has_wide_positions(const Node& node, size_t input) {
+  const Value* value = node.input(input);
+  return holds_positions(node, input) && !node.is<DynamicSlice>() && value->constant() == nullptr &&
+         value->type().element == ElementType::I64;
+}
+
+Values with_narrow_positions(const Site& site) {
+  Values inputs = site.node.inputs();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (has_wide_positions(site.node, i)) inputs[i] = build::cast(site.b, inputs[i], ElementType::I32);
+  }
+  return rebuilt(site, site.node.attributes(), inputs);
+}
+
 Remedy diagnose_integer_type(const Node& node, const Target& target) {
-  if (!computes(node)) return nullptr;
+  if (!computes(node) && !node.is<Reshape>()) return nullptr;
+  if (!limits_of(target).has_int64 && (has_wide_positions(node, 1) || has_wide_positions(node, 2)))
+    return with_narrow_positions;
   const bool gives_indices = node.is<ArgReduce>() || node.is<TopK>();
   if (gives_indices && !limits_of(target).has_int64 && node.results().back()->type().element == ElementType::I64) {
     return with_narrow_indices;

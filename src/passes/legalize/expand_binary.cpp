@@ -110,10 +110,13 @@ Values bitwise_from_xor(const Site& site) {
 }
 
 Values shift_by_power(const Site& site) {
-  const Term x = first_operand(site);
-  const Term power = x.number(2)(BinaryKind::Pow, second_operand(site));
-  return {
-      x(site.node.as<Binary>().kind == BinaryKind::ShiftLeft ? BinaryKind::Mul : BinaryKind::FloorDiv, power).value};
+  const ElementType element = site.result().element;
+  const auto widened = [&](size_t index) {
+    return Term{site.b, build::cast(site.b, site.node.input(index), size_of(element) < 4 ? ElementType::I32 : element)};
+  };
+  const Term x = widened(0);
+  const BinaryKind kind = site.node.as<Binary>().kind == BinaryKind::ShiftLeft ? BinaryKind::Mul : BinaryKind::FloorDiv;
+  return {build::cast(site.b, x(kind, x.number(2)(BinaryKind::Pow, widened(1))).value, element)};
 }
 
 // ATAN2 does not broadcast.

@@ -165,10 +165,8 @@ Remedy diagnose_quantized(const Node& node, const Target& target) {
   }
   // Other passes build these from moves, which need no floats.
   if (node.traits().moves_data && !can_run(target, kernel_name(node), Number::F32)) return nullptr;
-  const bool suits_table =
-      node.is<Unary>() && is_quantized_byte(node.input(0)->type()) && has_kernel(target, "gather", Number::F32) &&
-      node.input(0)->type().quantization->per_tensor() && node.result()->type().element == element &&
-      (element == ElementType::I8 || !target.is_microcontroller);
+  const bool suits_table = runs_as_table(target, node, number_of(node)) &&
+                           node.input(0)->type().quantization->per_tensor() && node.result()->type().element == element;
   return suits_table ? look_up_in_table : through_floats;
 }
 

@@ -93,7 +93,7 @@ def test_rewritten_file_gives_the_same_answers(tmp_path, number):
 
 
 @pytest.mark.parametrize("target", ["litert-gpu", "ethos-u", "circle"])
-@pytest.mark.parametrize("number", ["f32", "q8", "i64"])
+@pytest.mark.parametrize("number", ["f32", "q8", "i32"])
 def test_other_targets_keep_the_answers(tmp_path, number, target):
     bundle = Bundle(tmp_path, number, cases_of(number))
     path = convert(bundle.path, tmp_path / ("out.circle" if target == "circle" else "out.tflite"), "--target", target)

@@ -107,6 +107,22 @@ def test_a_function_that_tflite_micro_lacks_is_one_table_in_int8(tmp_path):
     oracles.assert_close(exports.answers(module, [[x]]), oracles.run_tflite_micro(path, [[x.numpy()]]), 25)
 
 
+def test_token_numbers_and_classes_become_int32_for_tflite_micro(tmp_path):
+    class Classifier(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.table = nn.Embedding(10, 6)
+
+        def forward(self, tokens):
+            return self.table(tokens + 1).argmax(-1)
+
+    module, tokens = Classifier(), torch.arange(9)[None]
+    done = attempt("convert", exported(tmp_path, module, tokens), "-o", tmp_path / "out.tflite", "--target", "tflm")
+    assert "int32 now: tokens" in done.stderr and "would fail" not in done.stderr
+    ((classes,),) = oracles.run_tflite_micro(tmp_path / "out.tflite", [[tokens.int().numpy()]])
+    assert classes.dtype == np.int32 and classes.tolist() == module(tokens).tolist()
+
+
 def test_vela_puts_all_of_int8_mobilenet_v2_on_the_npu(tmp_path):
     torch.manual_seed(0)
     source = exported(tmp_path, models.mobilenet_v2(), torch.randn(1, 3, 96, 96))
