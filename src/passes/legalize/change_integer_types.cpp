@@ -77,7 +77,7 @@ Values with_narrow_indices(const Site& site) {
 // The bounds of a slice may lie far outside its axis, so the writer clamps those.
 bool has_wide_positions(const Node& node, size_t input) {
   const Value* value = node.input(input);
-  return holds_positions(node, input) && !node.is<DynamicSlice>() && value->constant() == nullptr &&
+  return value != nullptr && holds_positions(node, input) && !node.is<DynamicSlice>() && value->constant() == nullptr &&
          value->type().element == ElementType::I64;
 }
 
