@@ -18,7 +18,7 @@ class AxisSampler {
   AxisSampler(int64_t input, int64_t output, const ResampledAxis& axis, const Resampling& how)
       : input_(input), output_(output), axis_(axis), how_(how) {
     if (input < 1 || output < 1) unsupported("it resizes an axis from {} elements to {}", input, output);
-    expect_small_table(checked_add(input, output));
+    expect_few_positions(input, output);
     const auto in = static_cast<float>(input);
     const auto out = static_cast<float>(output);
     scale_ = axis.scale > 0 ? static_cast<float>(axis.scale) : out / in;

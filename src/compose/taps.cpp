@@ -40,6 +40,13 @@ Value* taps_as_product(Builder& b, Value* x, int64_t axis, const Taps& taps) {
 
 }  // namespace
 
+void expect_few_positions(int64_t inputs, int64_t outputs) {
+  constexpr int64_t kMostPositions = 1 << 21;
+  if (inputs > kMostPositions || outputs > kMostPositions) {
+    unsupported("resampling an axis from {} to {} is over the limit of {}", inputs, outputs, kMostPositions);
+  }
+}
+
 void expect_small_table(int64_t entries) {
   if (entries > int64_t{1} << 24) unsupported("it needs a table of {} entries, which is too large", entries);
 }

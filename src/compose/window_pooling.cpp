@@ -89,7 +89,7 @@ std::vector<Ints> window_places(const WindowAxes& axes) {
 
 Taps adaptive_taps(int64_t inputs, int64_t outputs) {
   if (inputs < 1 || outputs < 1) malformed("adaptive pooling cannot take {} elements to {}", inputs, outputs);
-  expect_small_table(checked_add(inputs, outputs));
+  expect_few_positions(inputs, outputs);
   Taps taps(outputs);
   for (int64_t i = 0; i < outputs; ++i) {
     const int64_t start = i * inputs / outputs;

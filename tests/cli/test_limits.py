@@ -37,11 +37,18 @@ def test_the_highest_rank_is_read(tmp_path):
     [
         (f"float{[1] * 13} x", "y = Relu(x)", "the limit is 12"),
         ("float[65536,32768] x", "y = Relu(x)", "limit of 2,147,483,647 elements"),
+        ("float[1,2,5,5] x", 'y = Resize<mode="cubic">(x, , , [1,16000000,8,3])', "limit of 2097152"),
         ("float[2] x", "y = Tile(x, [1073741824])", "limit of 2,147,483,647 elements"),
     ],
 )
 def test_rank_and_size(inputs, body, cause, tmp_path):
     assert cause in cheap_refusal("inspect", saved(onnx_model(inputs, body), tmp_path))
+
+
+@pytest.mark.parametrize("size", [2, "n"])
+def test_padding_that_must_be_spelt_out(size, tmp_path):
+    model = saved(onnx_model(f"float[{size}] x", 'y = Pad<mode="edge">(x, [0,1000000000])'), tmp_path)
+    assert "over the limit" in cheap_refusal("convert", model, "-o", tmp_path / "out.tflite")
 
 
 def test_nested_subgraphs(tmp_path):

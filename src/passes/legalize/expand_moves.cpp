@@ -9,6 +9,7 @@
 #include "ops/spatial.h"
 #include "passes/legalize/remedy.h"
 #include "passes/legalize/term.h"
+#include "support/error.h"
 
 namespace sprat::legalize {
 namespace {
@@ -30,8 +31,12 @@ Value* padded_along(Builder& b, Value* x, int64_t axis, const Pad& pad) {
     const int64_t source = padded_from(place, length, pad.mode);
     return build::slice(b, x, axis, source > length / 2 ? size + (source - length) : Dim(source), 1);
   };
-  constexpr int64_t kMostRows = 8;
-  if (size.is_number() && pad.before[axis] + pad.after[axis] > kMostRows) {
+  constexpr int64_t kMostRows = 8, kLongestTable = 1 << 24, kMostSlices = 1 << 14;
+  const int64_t added = pad.before[axis] + pad.after[axis];
+  if (added > kMostRows && (size.is_number() ? length + added > kLongestTable : added > kMostSlices)) {
+    unsupported("padding an axis of {} by {} is over the limit for this mode", to_string(Shape{size}), added);
+  }
+  if (size.is_number() && added > kMostRows) {
     Ints sources = axis_range(-pad.before[axis], length + pad.after[axis]);
     for (int64_t& source : sources) source = padded_from(source, length, pad.mode);
     return build::gather(b, x, build::ints(b, sources, ElementType::I32), axis);
