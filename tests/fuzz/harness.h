@@ -16,6 +16,9 @@ int sprat_fuzz_text(const uint8_t* data, size_t size);
 
 namespace sprat::fuzz {
 
+// Whether the model targets write for every target, as a replay does, or only for the one that the input's size picks.
+inline bool tries_every_target = false;
+
 // Runs `work`, and lets through only those exceptions that are Sprat's own fault.
 void allowing_refusal(const std::function<void()>& work);
 

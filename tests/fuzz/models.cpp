@@ -27,16 +27,17 @@ void optimize_and_write(Model& model, const Target& target, Notes& notes) {
   }
 }
 
-// The input's size picks the target, so that seeds are ordinary files.
 int convert_with(Model (*read)(const Bytes&, const ReadOptions&, Notes&), const uint8_t* data, size_t size) {
-  allowing_refusal([&] {
-    const Target& target = all_targets()[size / 4 % all_targets().size()];
-    Notes notes;
-    Model model = read(file_from(data, size), {.open_batch_is_one = target.format == Format::C}, notes);
-    for (const auto& graph : model.graphs) graph->tidy();
-    verify(model);
-    optimize_and_write(model, target, notes);
-  });
+  for (const Target& target :
+       tries_every_target ? all_targets() : all_targets().subspan(size / 4 % all_targets().size(), 1)) {
+    allowing_refusal([&] {
+      Notes notes;
+      Model model = read(file_from(data, size), {.open_batch_is_one = target.format == Format::C}, notes);
+      for (const auto& graph : model.graphs) graph->tidy();
+      verify(model);
+      optimize_and_write(model, target, notes);
+    });
+  }
   return 0;
 }
 

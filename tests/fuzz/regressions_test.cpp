@@ -15,6 +15,7 @@ TEST(Fuzz, InputsThatOnceFailedAreReadOrRefused) {
       {"pt2", sprat_fuzz_pt2},         {"onnx", sprat_fuzz_onnx}, {"tflite", sprat_fuzz_tflite},
       {"samples", sprat_fuzz_samples}, {"text", sprat_fuzz_text},
   };
+  fuzz::tries_every_target = true;
   int count = 0;
   for (const auto& entry : std::filesystem::directory_iterator("tests/fuzz/regressions")) {
     const std::string name = entry.path().filename();

@@ -120,6 +120,7 @@ void Routine::add_nodes(const Graph& graph) {
   for (const Group& group : group_nodes(graph, lowering_)) {
     const Node* node = group.nodes().front();
     try {
+      if (node->results().empty()) unsupported("it is run only for its effects");
       for (Layer& layer : layers_for(group, lowering_)) add(std::move(layer));
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::Unsupported) throw error.within(node->describe());
