@@ -26,7 +26,8 @@ BUILTINS = {
         FLOOR_MOD POW ATAN2 SQUARED_DIFFERENCE CUMSUM L2_POOL_2D SCATTER_ND""",
     "q8": f"{BYTES} {SIGNED} DEQUANTIZE ELU SQUARED_DIFFERENCE",
     "qu8": f"{BYTES} DEQUANTIZE",
-    "q16": f"{LAYERS} {SIGNED} DEQUANTIZE",
+    # LiteRT's 16-bit EQUAL and NOT_EQUAL take near values for equal.
+    "q16": f"{LAYERS} {SIGNED} DEQUANTIZE".replace(" EQUAL NOT_EQUAL", ""),
     "i32": f"""{COMPARED} {BLOCKS} ABS NEG SIGN DIV FLOOR_DIV FLOOR_MOD POW SQUARED_DIFFERENCE BITWISE_XOR RIGHT_SHIFT
         REDUCE_PROD ARG_MAX ARG_MIN CUMSUM SCATTER_ND UNPACK""",
     "i64": f"{COMPARED} {BLOCKS} NEG FLOOR_MOD REDUCE_PROD CUMSUM SCATTER_ND",
@@ -71,7 +72,9 @@ class Bundle:
             a, b = (np.stack([sample[index] for sample in side]) for side in (want, got))
             assert (a.shape, a.dtype) == (b.shape, b.dtype), label
             error = np.abs(a.astype(np.float64) - b).max()
-            if not error <= (2e-5 * np.abs(a).max() if a.dtype == np.float32 else steps * self.step):
+            if not error <= (
+                2e-5 * np.abs(a).max() if a.dtype == np.float32 else steps * self.step * (a.dtype != bool)
+            ):
                 wrong[label] = float(error)
         assert not wrong, wrong
 
