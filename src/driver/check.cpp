@@ -10,13 +10,14 @@
 namespace sprat {
 namespace {
 
-std::optional<Agreement> try_both(const Graph& reference, const Graph& candidate, Notes& notes) {
+std::optional<Agreement> try_both(const Graph& reference, const Graph& candidate, size_t most_samples, Notes& notes) {
   if (is_too_large_to_try(reference)) {
     notes.warn("the result was not checked, because the model is too large to run in passing");
     return std::nullopt;
   }
   constexpr int64_t kMacsOfALargeModel = 1'000'000'000;
-  const size_t samples = count_macs(reference) > kMacsOfALargeModel && reference.states().empty() ? 1 : 3;
+  const size_t stateless = count_macs(reference) > kMacsOfALargeModel ? 1 : most_samples;
+  const size_t samples = reference.states().empty() ? stateless : kCheckSamples;
   try {
     return compare_graphs(reference, candidate, random_samples(reference, samples));
   } catch (const Error& error) {
@@ -29,14 +30,14 @@ std::optional<Agreement> try_both(const Graph& reference, const Graph& candidate
 }  // namespace
 
 std::optional<double> expect_same_answers(const Model& reference, const Model& candidate, std::string_view step,
-                                          Notes& notes) {
+                                          Notes& notes, size_t most_samples) {
   std::optional<double> lowest;
   for (size_t i = 0; i < reference.graphs.size(); ++i) {
     // A format may list its signatures in another order.
     const auto twin = std::ranges::find(candidate.graphs, reference.graphs[i]->name, &Graph::name);
     const bool by_name = twin != candidate.graphs.end() && !reference.graphs[i]->name.empty();
     const std::optional<Agreement> agreement =
-        try_both(*reference.graphs[i], by_name ? **twin : *candidate.graphs.at(i), notes);
+        try_both(*reference.graphs[i], by_name ? **twin : *candidate.graphs.at(i), most_samples, notes);
     if (!agreement) continue;
     if (!agreement->left_out.empty()) notes.note("the check leaves out " + agreement->left_out);
     if (!agreement->same_answers) {

@@ -7,10 +7,12 @@
 
 namespace sprat {
 
+inline constexpr size_t kCheckSamples = 3;
+
 // Runs both models on a few seeded samples, signature by signature, and returns the lowest signal to noise in dB.
 // Throws CheckFailed, blaming `step`, if the answers differ by more than rounding. If nothing could be run, it warns
 // and returns nothing.
 std::optional<double> expect_same_answers(const Model& reference, const Model& candidate, std::string_view step,
-                                          Notes& notes);
+                                          Notes& notes, size_t most_samples = kCheckSamples);
 
 }  // namespace sprat

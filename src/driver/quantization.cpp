@@ -148,7 +148,7 @@ void Quantizer::measure(const Model& model, Notes& notes) {
   for (size_t i = 0; i < signatures_.size(); ++i) {
     const auto& [reference, given] = signatures_[i];
     if (!given && is_too_large_to_try(*reference)) continue;
-    const size_t few = job_.effort == Effort::Fast ? 4 : 8;
+    const size_t few = job_.effort == Effort::Fast ? 2 : 8;
     const std::unique_ptr<Samples> samples = given ? scattered_part(*given, few) : random_samples_for(*reference);
     const Samples& used = budget_.is_set() ? *given : *samples;
     try {

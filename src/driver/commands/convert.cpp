@@ -76,7 +76,9 @@ Outcome convert_loaded(const ModelLoader& load, const Arguments& typed, Notes& n
     signal_to_noise = use_integer_operators(model, target, optimizer, checks, notes);
     Model source = model.clone();
     const auto check = [&](const Model& changed, std::string_view step) {
-      const std::optional<double> db = expect_same_answers(source, changed, step, notes);
+      // Quantizing makes two checks and a measurement, which would otherwise take as long as calibrating.
+      const std::optional<double> db =
+          expect_same_answers(source, changed, step, notes, quantizer.makes_integers() ? 1 : kCheckSamples);
       if (db) signal_to_noise = std::min(*db, signal_to_noise.value_or(*db));
     };
     optimizer.expect_quantizing(quantizer.makes_integers());
