@@ -5,6 +5,8 @@
 #include <map>
 
 #include "execute/runnable.h"
+#include "ir/operator.h"
+#include "ops/conversion.h"
 #include "quantize/scheme.h"
 #include "support/error.h"
 
@@ -75,6 +77,17 @@ int64_t count_saturated(const std::vector<float>& reals, const Type& type) {
       reals, [&, step = type.scale()](float x) { return x < held.low - step || x > held.high + step; });
 }
 
+// Equalization never changes what reaches an output as it is, so a difference there is an error.
+bool reaches_output(const Value& value) {
+  return std::ranges::any_of(value.uses(), [](const Use& use) {
+    const Node& user = *use.user;
+    if (user.is<Return>()) return true;
+    const bool passes_on = user.is<Dequantize>() || user.is<Quantize>() || user.traits().moves_data;
+    return passes_on &&
+           std::ranges::any_of(user.results(), [](const Value* result) { return reaches_output(*result); });
+  });
+}
+
 class LayerComparison {
  public:
   LayerComparison(const Graph& reference, const Graph& candidate, const std::vector<ValueMatch>& matches)
@@ -135,7 +148,7 @@ std::vector<LayerError> measure_layer_errors(const Graph& reference, const Graph
   for (size_t i = 0; i < std::min(samples.size(), kSamplesForMaps); ++i) {
     comparison.run_reference(samples.at(i));
     comparison.run_candidate(freely, [&](size_t row, Reals wanted, Reals got, const Tensor& tensor) {
-      const bool is_inside = matches[row].output < 0 && !matches[row].candidate->is_graph_output();
+      const bool is_inside = !reaches_output(*matches[row].candidate);
       if (is_inside && wanted.size() == got.size())
         estimates[row].add(wanted, got, channels_and_run(tensor.type().shape, layout));
     });

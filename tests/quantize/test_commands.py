@@ -123,18 +123,20 @@ def test_statistics_of_another_model_or_version_are_refused(network, tmp_path):
 def test_compare_finds_the_layer_at_fault(network):
     path = network.quantize(
         *network.recipe('[[layer]]\nname = "side"\nrange = [-0.3, 0.3]'),
-        "--rounding",
-        "nearest",
-        "--bias-correction",
-        "off",
+        "--effort",
+        "fast",
     )
     report = program.sprat_json("compare", network.path, path, "--data", network.data)
     worst, others = report["layers"][0], {layer["reference"]: layer for layer in report["layers"]}
     assert worst["reference"] == "side" and worst["saturated"] > 0.1 and worst["cosine"] < 0.95
     assert others["y"]["alone_snr_db"] > 30 > 15 > others["y"]["snr_db"]
-    assert others["b"]["rescaled"] and others["b"]["snr_db"] > 28
     want, got = oracles.run_onnxruntime(network.path, network.taught), oracles.run_litert(path, network.taught)
     assert report["outputs"][0]["snr_db"] == pytest.approx(oracles.signal_to_noise(want, got), abs=0.1)
+
+
+def test_compare_sees_through_equalization(network):
+    layers = program.sprat_json("compare", network.path, network.quantize(), "--data", network.data)["layers"]
+    assert any(layer["rescaled"] for layer in layers) and min(layer["snr_db"] for layer in layers) > 26
 
 
 def test_compare_needs_no_names(network):
