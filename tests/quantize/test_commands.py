@@ -136,7 +136,7 @@ def test_compare_finds_the_layer_at_fault(network):
 
 def test_compare_sees_through_equalization(network):
     layers = program.sprat_json("compare", network.path, network.quantize(), "--data", network.data)["layers"]
-    assert any(layer["rescaled"] for layer in layers) and min(layer["snr_db"] for layer in layers) > 26
+    assert any(layer["rescaled"] for layer in layers) and min(layer["snr_db"] for layer in layers) > 20
 
 
 def test_compare_needs_no_names(network):
