@@ -33,10 +33,11 @@ def one_of_each(network):
         n.conv(image(n.pick(channels(), n.between(60, 330))), channels()),
         n.pick(
             lambda: n.conv(image(groups * n.between(2, 5)), groups * n.between(1, 6), pair(1, 3), groups=groups),
-            lambda: n.depthwise(image(), pair(2, 3), multiplier=groups),
+            lambda: n.depthwise(image(3), pair(2, 3), multiplier=4 * groups),
         )(),
         n.dense(n.input(n.pick(1, 1, 5), n.pick(channels(), n.between(100, 1500))), channels()),
-        n.depthwise(n.input(1, 3, 3, n.between(2, 8)), (3, 3), pair(1, 2)),
+        n.depthwise(image(n.between(5, 8)), (n.pick(1, 2), n.pick(10, 11)), pair(1, 2)),
+        n.depthwise(image(n.between(12, 24)), (3, 3), pair(1, 2), multiplier=2),
         n.depthwise(large, (n.pick(3, 4, 5), n.pick(3, 5)), stride, dilation, lowest=-127),
         n.transposed_conv(image(), channels(), pair(1, 2, 3, 4), (n.pick(1, 2), n.pick(1, 2))),
         n.binary("Add", n.conv(n.input(*addend.shape[:3], channels()), addend.shape[3], pair(1, 3)), addend),
