@@ -37,7 +37,7 @@ std::vector<FixedScale> channel_scales(const Type& input, const Type& weights, c
     unsupported("integer arithmetic needs weights with one scale, or one for each output channel");
   }
   const bool is_shared = quantization.scales.size() == 1;
-  const bool in_float = is_shared && fully_connected && input.element != ElementType::U8;
+  const bool in_float = is_shared && fully_connected;
   std::vector<FixedScale> scales;
   for (int64_t channel = 0; channel < weights.size(0); ++channel) {
     const float weight_scale = quantization.scales[is_shared ? 0 : channel];

@@ -24,7 +24,7 @@ struct StoredRange {
 StoredRange stored_range(const Activation& activation, const Type& result);
 
 // For each output channel of an operator with weights, input scale x weight scale / result scale. TFLite takes the
-// product in float for per-tensor fully connected weights of a signed type, and in double otherwise.
+// product in float for per-tensor fully connected weights, and in double otherwise.
 std::vector<FixedScale> channel_scales(const Type& input, const Type& weights, const Type& result,
                                        bool fully_connected);
 

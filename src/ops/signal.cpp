@@ -5,6 +5,7 @@
 
 #include "ops/build.h"
 #include "ops/define.h"
+#include "ops/detection_decomposition.h"
 #include "ops/linear.h"
 #include "ops/program.h"
 #include "runtime/generic/signal.h"
@@ -117,6 +118,7 @@ const Operator DetectBoxes::kOperator = define<DetectBoxes>({
     .min_inputs = 3,
     .infer_many = infer_detect_boxes,
     .lower = lower_detect_boxes,
+    .decompose = decompose_detect_boxes,
 });
 
 }  // namespace sprat

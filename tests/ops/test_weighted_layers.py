@@ -113,3 +113,21 @@ def test_dynamic_range_layers_match(tmp_path):
         for layer in (conv, depthwise_conv, fully_connected):
             layer(cases, np.int8)
     cases.check(tmp_path)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16", "uint8"])
+def test_multipliers_have_the_runtimes_precision(dtype, tmp_path):
+    """A multiplier worked out in float and one in double disagree on only a few results in a million."""
+    cases, (rows, depth, outputs) = Cases(dtype, seed=7), (600 if dtype != "int16" else 60, 8, 100)
+    for name in ("CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL")[: 1 if dtype == "uint8" else 3] * 4:
+        coding, leading = cases.coding(), [1, 1] if name == "CONV_2D" else []
+        x = cases.input([*leading, rows, depth], coding)
+        w, scales = cases.weights([outputs, *leading, depth])
+        bias = cases.bias(outputs, coding[0], scales, np.int32)
+        inputs, options, fields = {
+            "CONV_2D": ([x, w, bias], "Conv2D", {"strideH": 1, "strideW": 1}),
+            "FULLY_CONNECTED": ([x, w, bias], "FullyConnected", {}),
+            "BATCH_MATMUL": ([x, cases.input([depth, outputs], cases.coding())], "BatchMatMul", {}),
+        }[name]
+        cases.add(name, inputs, [*leading, rows, outputs], cases.coding(), options, **fields)
+    cases.check(tmp_path)
