@@ -30,19 +30,16 @@ StoredRange stored_range(const Activation& activation, const Type& result) {
   return {stored(activation.low), stored(activation.high)};
 }
 
-std::vector<FixedScale> channel_scales(const Type& input, const Type& weights, const Type& result,
-                                       bool fully_connected) {
+std::vector<FixedScale> channel_scales(const Type& input, const Type& weights, const Type& result) {
   const Quantization& quantization = *weights.quantization;
   if (quantization.axis > 0 || quantization.block_size > 0) {
     unsupported("integer arithmetic needs weights with one scale, or one for each output channel");
   }
   const bool is_shared = quantization.scales.size() == 1;
-  const bool in_float = is_shared && fully_connected;
   std::vector<FixedScale> scales;
   for (int64_t channel = 0; channel < weights.size(0); ++channel) {
     const float weight_scale = quantization.scales[is_shared ? 0 : channel];
-    const double product = in_float ? input.scale() * weight_scale : double{input.scale()} * weight_scale;
-    scales.push_back(to_fixed_scale(product / result.scale()));
+    scales.push_back(to_fixed_scale(double{input.scale()} * weight_scale / result.scale()));
   }
   return scales;
 }

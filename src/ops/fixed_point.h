@@ -23,10 +23,8 @@ struct StoredRange {
 // The stored values of a quantized result that `activation` lets through.
 StoredRange stored_range(const Activation& activation, const Type& result);
 
-// For each output channel of an operator with weights, input scale x weight scale / result scale. TFLite takes the
-// product in float for per-tensor fully connected weights, and in double otherwise.
-std::vector<FixedScale> channel_scales(const Type& input, const Type& weights, const Type& result,
-                                       bool fully_connected);
+// For each output channel of an operator with weights, input scale x weight scale / result scale.
+std::vector<FixedScale> channel_scales(const Type& input, const Type& weights, const Type& result);
 
 // Add and Sub: each (input - zero point) << left_shift is scaled by its own FixedScale, and their sum by the result's.
 struct AddScales {

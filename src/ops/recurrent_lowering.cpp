@@ -124,7 +124,7 @@ std::vector<Argument> gate_scaling(Program& program, const RecurrentLayer& layer
   const bool is_wide = vector.element == ElementType::I16;
   Ints table;
   for (const Slot& part : parts) {
-    const Ints own = sum_scale_table(vector, part.type, gate, true, is_wide);
+    const Ints own = sum_scale_table(vector, part.type, gate, is_wide);
     for (int64_t i = 0; i < 3 * layer.part_rows() / layer.rows_per_scale(); ++i)
       table.push_back(own[i % std::ssize(own)]);
   }

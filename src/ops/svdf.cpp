@@ -73,8 +73,8 @@ void lower_svdf(const Svdf& op, Program& program) {
       checked_int32(x.type.size(0)),    checked_int32(x.type.size(1)),
       checked_int32(y.type.size(1)),    checked_int32(op.rank),
       checked_int32(time.type.size(1)), memory.type.element == ElementType::I8 ? SPRAT_STORED_I8 : SPRAT_STORED_I16};
-  const SumScaling to_memory = sum_scaling(program, x.type, features.type, memory.type, {}, false, false);
-  const SumScaling to_y = sum_scaling(program, memory.type, time.type, y.type, {}, false, false);
+  const SumScaling to_memory = sum_scaling(program, x.type, features.type, memory.type, {}, false);
+  const SumScaling to_y = sum_scaling(program, memory.type, time.type, y.type, {}, false);
   program.call(SPRAT_KERNEL(sprat_svdf_quantized),
                {Record::of("sprat_svdf", layer), x, features, time, program.input(kSvdfBias), memory, y,
                 program.output(1), to_memory.record, to_memory.table, to_y.record, to_y.table});

@@ -89,7 +89,7 @@ void lower_integer_sums(const WeightedSums& layer, Program& program) {
   const Slot& bias = layer.bias;
   if (bias && bias.type.element != ElementType::I32 && bias.type.element != ElementType::I64) return;
   const bool is_wide = has_wide_sums(input, bias ? &bias.type : nullptr);
-  const SumScaling scaling = sum_scaling(program, input, weights, result, layer.activation, !layer.window, is_wide);
+  const SumScaling scaling = sum_scaling(program, input, weights, result, layer.activation, is_wide);
   call_convolution(program, kernel, layer, {scaling.record, scaling.table});
 }
 
@@ -121,9 +121,9 @@ std::vector<float> scales_and_zero_points(const Type& weights) {
   return pairs;
 }
 
-Ints sum_scale_table(const Type& input, const Type& weights, const Type& result, bool fully_connected, bool is_wide) {
+Ints sum_scale_table(const Type& input, const Type& weights, const Type& result, bool is_wide) {
   constexpr int32_t kLargestWideShift = 14;
-  const std::vector<FixedScale> scales = channel_scales(input, weights, result, fully_connected);
+  const std::vector<FixedScale> scales = channel_scales(input, weights, result);
   const Ints& zero_points = weights.quantization->zero_points;
   Ints table;
   for (size_t i = 0; i < std::min(scales.size(), zero_points.size()); ++i) {
@@ -134,8 +134,8 @@ Ints sum_scale_table(const Type& input, const Type& weights, const Type& result,
 }
 
 SumScaling sum_scaling(Program& program, const Type& input, const Type& weights, const Type& result,
-                       const Activation& activation, bool fully_connected, bool is_wide) {
-  const Ints table = sum_scale_table(input, weights, result, fully_connected, is_wide);
+                       const Activation& activation, bool is_wide) {
+  const Ints table = sum_scale_table(input, weights, result, is_wide);
   const StoredRange range = stored_range(activation, result);
   return {Record::of("sprat_sum_scaling", sprat_sum_scaling{input.zero_point(), result.zero_point(), range.low,
                                                             range.high, table.size() > 3 ? 3 : 0, is_wide}),

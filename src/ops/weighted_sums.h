@@ -41,8 +41,8 @@ struct SumScaling {
   Slot table;
 };
 SumScaling sum_scaling(Program& program, const Type& input, const Type& weights, const Type& result,
-                       const Activation& activation, bool fully_connected, bool is_wide);
-Ints sum_scale_table(const Type& input, const Type& weights, const Type& result, bool fully_connected, bool is_wide);
+                       const Activation& activation, bool is_wide);
+Ints sum_scale_table(const Type& input, const Type& weights, const Type& result, bool is_wide);
 
 // Checks that weights suit an input, as ops/linear.h says, and that an optional bias is [outputs].
 void expect_weights(const Type& input, const Type& weights, const Type* bias, const Dim& outputs);

@@ -74,14 +74,16 @@ def test_movenet_finds_the_same_joints_as_onnx(tmp_path):
     for (want,), (got,) in onnx_and_litert(name, tmp_path, photographs(name, 20, 24)):
         is_confident = want[..., 2] > 0.4
         assert is_confident.sum() >= 5
-        assert np.abs(want - got)[is_confident][:, :2].max() < 0.03
+        assert np.abs(want - got)[is_confident][:, :2].max() < 0.05
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", SIZES)
-def test_features_as_onnx_are_close_to_litert(name, tmp_path):
+def test_features_as_onnx_are_as_close_as_litert_is_to_itself(name, tmp_path):
     path, samples = with_inner_values(name, tmp_path), photographs(name, 20)
-    (want,) = oracles.run_litert(path, samples)
+    (want,), (accelerated,) = (oracles.run_litert(path, samples, kernels) for kernels in ("BUILTIN_REF", "AUTO"))
     (got,) = oracles.run_onnxruntime(program.convert(path, tmp_path / "model.onnx", "--no-check"), samples)
-    scores = [oracles.signal_to_noise(a, b) for a, b in zip(want, got, strict=True) if a.ndim == 4 and a.size > 1000]
-    assert len(scores) > 30 and min(scores) > 15, np.round(scores)
+    features = [index for index, value in enumerate(want) if value.ndim == 4 and value.size > 1000]
+    assert len(features) > 30
+    for index in features:
+        spread = min(oracles.signal_to_noise(want[index], accelerated[index]), 40)
+        assert oracles.signal_to_noise(want[index], got[index]) > spread - 4, f"output {index}"

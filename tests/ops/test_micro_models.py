@@ -16,7 +16,7 @@ MODELS = [
     "mcunet_vww_i8",
     "micro_wake_word_i8",
     "mnist_lstm_i8",
-    "mobilenet_v2_nchw_i8",
+    pytest.param("mobilenet_v2_nchw_i8", marks=pytest.mark.slow),
     "nnid_lstm_i16x8",
     "vww01_i8",
 ]

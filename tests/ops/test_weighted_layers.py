@@ -115,19 +115,21 @@ def test_dynamic_range_layers_match(tmp_path):
     cases.check(tmp_path)
 
 
-@pytest.mark.parametrize("dtype", ["int8", "int16", "uint8"])
-def test_multipliers_have_the_runtimes_precision(dtype, tmp_path):
-    """A multiplier worked out in float and one in double disagree on only a few results in a million."""
-    cases, (rows, depth, outputs) = Cases(dtype, seed=7), (600 if dtype != "int16" else 60, 8, 100)
-    for name in ("CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL")[: 1 if dtype == "uint8" else 3] * 4:
-        coding, leading = cases.coding(), [1, 1] if name == "CONV_2D" else []
-        x = cases.input([*leading, rows, depth], coding)
-        w, scales = cases.weights([outputs, *leading, depth])
-        bias = cases.bias(outputs, coding[0], scales, np.int32)
-        inputs, options, fields = {
-            "CONV_2D": ([x, w, bias], "Conv2D", {"strideH": 1, "strideW": 1}),
-            "FULLY_CONNECTED": ([x, w, bias], "FullyConnected", {}),
-            "BATCH_MATMUL": ([x, cases.input([depth, outputs], cases.coding())], "BatchMatMul", {}),
-        }[name]
-        cases.add(name, inputs, [*leading, rows, outputs], cases.coding(), options, **fields)
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+def test_multipliers_are_worked_out_in_double(dtype, tmp_path):
+    """Only huge sums next to a tie can tell double from float, and here the biases are such sums."""
+    cases, outputs = Cases(dtype, seed=7), 64
+    for is_conv in [True, dtype == "uint8"] * 4:
+        x_scale, w_scale, y_scale = np.float32(cases.rng.uniform(1, 2, 3) * [2**-11, 2**-11, 1])
+        tie = round(100.5 * float(y_scale) / float(x_scale) / float(w_scale))
+        pixel = [1, 1] if is_conv else []
+        inputs = [
+            cases.input([1, *pixel, 1], (x_scale, 0)),
+            cases.graph.constant(np.zeros([outputs, *pixel, 1], dtype), w_scale),
+            cases.graph.constant(np.arange(tie - 32, tie + 32, dtype=np.int32), x_scale * w_scale),
+        ]
+        if is_conv:
+            cases.add("CONV_2D", inputs, [1, 1, 1, outputs], (y_scale, 0), "Conv2D", strideH=1, strideW=1)
+        else:
+            cases.add("FULLY_CONNECTED", inputs, [1, outputs], (y_scale, 0), "FullyConnected")
     cases.check(tmp_path)

@@ -30,7 +30,7 @@ class SumRescaler {
         range_(stored_range(*attributes.find<Activation>(), result)),
         zero_point_(result.zero_point()),
         is_wide_(result.element == ElementType::I16) {
-    for (const FixedScale& scale : channel_scales(input, weights, result, attributes.is<FullyConnected>())) {
+    for (const FixedScale& scale : channel_scales(input, weights, result)) {
       multipliers_.push_back(scale.multiplier);
       shifts_.push_back(scale.shift);
     }

@@ -29,7 +29,7 @@ std::optional<Filters> filters_of(const Node& node) {
   if (bias != nullptr && bias->constant() == nullptr) return std::nullopt;
   if (input->type().element_count() == 0 || node.result()->type().element_count() == 0) return std::nullopt;
 
-  Filters filters{input->type(), node.result()->type(), *weights, {}, activation, node.is<FullyConnected>()};
+  Filters filters{input->type(), node.result()->type(), *weights, {}, activation};
   if (bias != nullptr) filters.bias = *bias->constant();
   return filters;
 }
@@ -42,7 +42,7 @@ bool is_integer_layer(const Filters& filters) {
 }
 
 std::vector<FixedScale> scales_of(const Filters& filters) {
-  return channel_scales(filters.input, filters.weights.type(), filters.result, filters.fully_connected);
+  return channel_scales(filters.input, filters.weights.type(), filters.result);
 }
 
 Tensor picked_along(const Tensor& tensor, int64_t axis, const Ints& indices) {

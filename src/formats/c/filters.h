@@ -14,7 +14,6 @@ struct Filters {
   Tensor weights;
   std::optional<Tensor> bias;
   Activation activation;
-  bool fully_connected = false;
 
   int64_t channels() const { return weights.type().size(0); }
   int64_t depth() const { return weights.element_count() / channels(); }

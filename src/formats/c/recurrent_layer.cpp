@@ -35,7 +35,7 @@ std::vector<Filters> products_of(const Node& node) {
       const Value* bias = !is_lstm    ? node.input(Gru::kInputBias + side)
                           : side == 0 ? node.input(Lstm::kBias + gate)
                                       : nullptr;
-      Filters filters{node.input(side)->type(), sums, picked_along(*weights->constant(), 0, rows), {}, {}, true};
+      Filters filters{node.input(side)->type(), sums, picked_along(*weights->constant(), 0, rows), {}, {}};
       if (bias != nullptr) filters.bias = picked_along(*bias->constant(), 0, rows);
       if (filters.bias && hidden.is_quantized()) {
         const ElementType element = hidden.element == ElementType::I16 ? ElementType::I64 : ElementType::I32;

@@ -77,8 +77,10 @@ Name write_rfft(const Site& s, const Rfft& /*rfft*/) {
   return s.e.op("Reshape", {spectrum, s.e.sizes(s.node.result()->shape())});
 }
 
+Names write_detection(const Site& s, const DetectBoxes& detect) { return write_decomposed(s, detect); }
+
 }  // namespace
 
-NodeWriters sequence_writers() { return {write_lstm, write_gru, write_svdf, write_rfft}; }
+NodeWriters sequence_writers() { return {write_lstm, write_gru, write_svdf, write_rfft, write_detection}; }
 
 }  // namespace sprat::onnx
