@@ -43,7 +43,8 @@ def test_detections_match_litert(per_class, classes_per_box, most_per_class, bac
     path = graph.save(tmp_path / "detect.tflite", outputs)
 
     # Many candidates, a few, and none.
-    samples = [[rng.normal(size=shapes[0]), rng.uniform(0, top, shapes[1])] for top in (1, 1, 0.306, 0.2)]
+    samples = [[rng.normal(size=shapes[0]), rng.uniform(0, top, shapes[1])] for top in (1, 1, 0.2, 0.2)]
+    samples[2][1][0, [3, 17], -1] = 0.9, 0.8
     samples = [[x.astype(np.float32) for x in sample] for sample in samples]
     want = oracles.run_litert(path, samples)
     assert want[0][3][0] == most and 0 < want[2][3][0] < most and want[3][3][0] == 0
