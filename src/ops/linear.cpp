@@ -84,10 +84,8 @@ Type infer_fully_connected(const FullyConnected& /*op*/, const Operands& in) {
   return in[0].with_shape(shape);
 }
 
-// These are too rare in models to deserve kernels of their own.
-bool is_f64_or_plain_integer(const Type& type) {
-  return type.element == ElementType::F64 || (is_integer(type.element) && !type.is_quantized());
-}
+// Such layers are too rare in models to deserve kernels of their own.
+bool is_plain_integer_layer(const Type& type) { return is_integer(type.element) && !type.is_quantized(); }
 
 // [..., M, K] and [..., N, K], by way of all their products.
 void multiply_and_sum(Program& program, const Slot& a, const Slot& b, const Slot& result) {
@@ -103,7 +101,7 @@ void lower_fully_connected(const FullyConnected& op, Program& program) {
   const int64_t outputs = weights.type.size(0), rows = program.output().type.element_count() / outputs;
   const auto as_rows = [&](const Slot& slot) { return slot.reshaped({rows, slot.type.shape.back()}); };
   const Slot x = as_rows(program.input(0)), y = as_rows(program.output());
-  if (!is_f64_or_plain_integer(x.type)) {
+  if (!is_plain_integer_layer(x.type)) {
     return lower_weighted_sums({x, weights, bias, y, op.activation, op.dynamic_range}, program);
   }
   const Slot sums = program.scratch(y.type);
@@ -146,7 +144,7 @@ void lower_mat_mul(const MatMul& op, Program& program) {
   if (has_many_scales(a.type) || has_many_scales(y.type) || (has_many_scales(b.type) && b.type.rank() > 2)) return;
   if (op.transpose_a) a = transposed_matrices(program, a);
   if (!op.transpose_b) b = transposed_matrices(program, b);
-  if (is_f64_or_plain_integer(a.type)) return multiply_and_sum(program, a, b, y);
+  if (is_plain_integer_layer(a.type)) return multiply_and_sum(program, a, b, y);
 
   const Shape leading = leading_axes(y.type);
   const bool is_shared = product(leading_axes(b.type)) == 1;
@@ -159,7 +157,9 @@ void lower_mat_mul(const MatMul& op, Program& program) {
   const size_t calls = program.calls().size();
   lower_weighted_sums(layer, program);
   // The calls that moved the operands hide from Program that there was no kernel.
-  if (program.calls().size() == calls && !lower_in_wider_types(op, program)) unsupported("it has no kernel");
+  if (program.calls().size() == calls && !lower_in_wider_types(op, program)) {
+    unsupported("there is no matmul kernel for {}", to_string(a.type.element));
+  }
 }
 
 int64_t mat_mul_macs(const MatMul& op, const Node& node) {
