@@ -45,11 +45,11 @@ Model chain_of(const Chain& chain, size_t nodes) {
   return {.graphs = {graph}};
 }
 
-// The least processor time of a few runs.
+// The least processor time of a few runs; one long run is steady enough.
 double seconds_to_optimize(const Chain& chain, size_t nodes) {
-  constexpr int kRuns = 3;
+  const int runs = nodes < 50'000 ? 3 : 1;
   double best = HUGE_VAL;
-  for (int run = 0; run < kRuns; ++run) {
+  for (int run = 0; run < runs; ++run) {
     Model model = chain_of(chain, nodes);
     Notes notes;
     const std::clock_t start = std::clock();
