@@ -7,6 +7,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_OPTIMIZE_DEPENDENCIES ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 find_program(SPRAT_CCACHE ccache)
@@ -26,7 +27,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds -Wno-stringop-overflow
                       -Wno-stringop-overread -Wno-subobject-linkage)
 else()
-  add_compile_options(-Wno-unknown-warning-option)
+  # Clang 19 blames us for a deprecated call inside the stable_sort of libstdc++ 12.
+  add_compile_options(-Wno-unknown-warning-option -Wno-deprecated-declarations)
 endif()
 if(SPRAT_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)

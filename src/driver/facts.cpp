@@ -13,26 +13,10 @@
 namespace sprat {
 namespace {
 
-int64_t nominal_bytes(const Type& type) {
-  return nominal_count(type.shape) * static_cast<int64_t>(size_of(type.element));
-}
-
 int64_t peak_activation_bytes(const Graph& graph) {
-  std::vector<int64_t> bytes(graph.value_limit());
-  int64_t live = 0;
-  const auto make_live = [&](const Values& values) {
-    for (const Value* value : values) live += bytes[value->id()] = nominal_bytes(value->type());
-  };
-  make_live(graph.inputs());
-  int64_t peak = live;
-  const std::vector<Node*> nodes = graph.nodes();
-  const std::vector<std::vector<size_t>> ends = last_uses(graph);
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    make_live(nodes[i]->results());
-    peak = std::max(peak, live);
-    for (const auto& body : nodes[i]->bodies()) peak = std::max(peak, live + peak_activation_bytes(*body));
-    for (const size_t id : ends[i]) live -= bytes[id];
-  }
+  int64_t peak = 0;
+  for (const Value* input : graph.inputs()) peak += nominal_bytes(input->type());
+  for (const int64_t live : live_bytes_at_each_node(graph)) peak = std::max(peak, live);
   return peak;
 }
 
@@ -45,6 +29,28 @@ std::vector<const Node*> every_node(const Model& model) {
 }
 
 }  // namespace
+
+int64_t nominal_bytes(const Type& type) {
+  return nominal_count(type.shape) * static_cast<int64_t>(size_of(type.element));
+}
+
+Ints live_bytes_at_each_node(const Graph& graph) {
+  Ints bytes(graph.value_limit()), steps;
+  int64_t live = 0;
+  const auto make_live = [&](const Values& values) {
+    for (const Value* value : values) live += bytes[value->id()] = nominal_bytes(value->type());
+  };
+  make_live(graph.inputs());
+  const std::vector<std::vector<size_t>> ends = last_uses(graph);
+  for (const Node* node : graph.nodes()) {
+    make_live(node->results());
+    int64_t inside = 0;
+    for (const auto& body : node->bodies()) inside = std::max(inside, peak_activation_bytes(*body));
+    steps.push_back(live + inside);
+    for (const size_t id : ends[steps.size() - 1]) live -= bytes[id];
+  }
+  return steps;
+}
 
 ModelFacts ModelFacts::of(const Model& model) {
   ModelFacts facts = {.macs = count_macs(model.main()), .activation_bytes = peak_activation_bytes(model.main())};

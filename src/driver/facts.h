@@ -26,6 +26,10 @@ struct ModelFacts {
   Json operators_json() const;
 };
 
+// With open sizes counted as 1.
+int64_t nominal_bytes(const Type& type);
+Ints live_bytes_at_each_node(const Graph& graph);
+
 bool has_quantized_arithmetic(const Model& model);
 
 // "f32[1,3]", with the scale if there is only one.

@@ -90,7 +90,7 @@ EncodedModel encode_model(const Model& model, const OutputOptions& options, Note
   expect_one_signature(model, format);
   if (format == Format::Onnx) return {{onnx::write(model, options.path, notes)}};
   CModel code = write_c(model.main(), options.c);
-  return {std::move(code.files), code.footprint};
+  return {.files = std::move(code.files), .footprint = code.footprint, .arena = std::move(code.arena)};
 }
 
 std::optional<Model> read_back(const Model& model, const EncodedModel& encoded, const Target& target) {

@@ -29,6 +29,7 @@ struct EncodedModel {
   std::optional<Footprint> footprint;
   // How many operators a TFLite or Circle file has.
   std::optional<int64_t> builtins;
+  std::vector<ArenaBlock> arena;
 };
 
 // Throws Unsupported, for a format that cannot hold several.

@@ -142,6 +142,15 @@ void Quantizer::quantize(Model& model, Notes& notes) {
   }
 }
 
+std::vector<LayerError> Quantizer::layer_errors(const Model& model, Notes& notes) const {
+  constexpr size_t kSamples = 32;
+  if (signatures_.empty()) return {};
+  const auto& [reference, given] = signatures_[0];
+  const std::unique_ptr<Samples> samples = given ? scattered_part(*given, kSamples) : random_samples_for(*reference);
+  if (samples->size() == 0) return {};
+  return measure_layer_errors(*reference, model.main(), job_.target->layout, *samples, notes);
+}
+
 void Quantizer::measure(const Model& model, Notes& notes) {
   constexpr double kPoorDb = 15;
   if (arguments_->has("no-check") && !budget_.is_set()) return;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "driver/output.h"
+#include "quantize/layer_errors.h"
 #include "quantize/search.h"
 
 // The part of convert that quantizes.
@@ -27,6 +28,9 @@ class Quantizer {
   // Measures the final model against the one that quantize() was given, and warns if it is poor. Throws CheckFailed if
   // it misses a budget.
   void measure(const Model& model, Notes& notes);
+
+  // For each layer of the first signature. Empty if nothing was quantized.
+  std::vector<LayerError> layer_errors(const Model& model, Notes& notes) const;
 
   // The recipe that a search found, if there was one.
   std::optional<OutputFile> found_recipe() const;

@@ -18,12 +18,4 @@ sprat_library(ops USES sprat_ir HOT
 )
 
 file(GLOB_RECURSE runtime_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/*.h)
-set(runtime_text ${CMAKE_CURRENT_BINARY_DIR}/runtime_text.cpp)
-add_custom_command(
-  OUTPUT ${runtime_text}
-  COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/runtime -DOUTPUT=${runtime_text}
-          -P ${PROJECT_SOURCE_DIR}/cmake/EmbedRuntime.cmake
-  DEPENDS ${runtime_headers} ${PROJECT_SOURCE_DIR}/cmake/EmbedRuntime.cmake
-  VERBATIM)
-target_sources(sprat_ops PRIVATE ${runtime_text})
-set_source_files_properties(${runtime_text} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+sprat_embed(sprat_ops kRuntimeText ${runtime_headers})

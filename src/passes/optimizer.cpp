@@ -109,6 +109,10 @@ void Optimizer::prepare(const Pass& pass, Rewriter& rewriter) {
 
 void Optimizer::note_fired(size_t index, int64_t before) {
   fired_at_[index] = count_.done;
+  auto tally = std::ranges::find(tallies_, passes_[index], &Tally::pass);
+  if (tally == tallies_.end()) tally = tallies_.insert(tally, {passes_[index]});
+  // A rule that has just matched is not yet counted.
+  tally->rewrites += std::max<int64_t>(count_.done - before, 1);
   if (options_.stop_after && before < *options_.stop_after) last_in_limit_ = passes_[index]->name;
 }
 

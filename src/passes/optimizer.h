@@ -38,6 +38,12 @@ class Optimizer {
   void stage(std::string_view name, Model& model, const std::function<void()>& step);
 
   int64_t rewrites() const { return count_.done; }
+  // The passes that have changed something, in the order in which they first did.
+  struct Tally {
+    const Pass* pass = nullptr;
+    int64_t rewrites = 0;
+  };
+  const std::vector<Tally>& tallies() const { return tallies_; }
 
  private:
   void settle(std::initializer_list<Group> groups, Model& model);
@@ -59,6 +65,7 @@ class Optimizer {
   std::vector<int64_t> settled_at_;
   std::vector<int64_t> fired_at_;
   std::string last_in_limit_;
+  std::vector<Tally> tallies_;
   // Once the target accepts every node, no pass may undo that.
   bool keeps_legal_ = false;
 };

@@ -145,9 +145,11 @@ std::vector<LayerError> measure_layer_errors(const Graph& reference, const Graph
   using Reals = const std::vector<float>&;
 
   std::vector<ChannelMapFinder> estimates(matches.size());
+  std::vector<PairedHistogram> histograms(matches.size());
   for (size_t i = 0; i < std::min(samples.size(), kSamplesForMaps); ++i) {
     comparison.run_reference(samples.at(i));
     comparison.run_candidate(freely, [&](size_t row, Reals wanted, Reals got, const Tensor& tensor) {
+      histograms[row].cover(wanted);
       const bool is_inside = !reaches_output(*matches[row].candidate);
       if (is_inside && wanted.size() == got.size())
         estimates[row].add(wanted, got, channels_and_run(tensor.type().shape, layout));
@@ -156,7 +158,7 @@ std::vector<LayerError> measure_layer_errors(const Graph& reference, const Graph
   std::vector<LayerError> errors;
   std::vector<ChannelMaps> maps;
   for (size_t row = 0; row < matches.size(); ++row)
-    errors.push_back({.match = matches[row], .is_rescaled = !maps.emplace_back(estimates[row].maps()).empty()});
+    errors.push_back({.match = matches[row], .values = histograms[row], .is_rescaled = !maps.emplace_back(estimates[row].maps()).empty()});
 
   comparison.reset();
   freely.reset_state();
@@ -165,7 +167,9 @@ std::vector<LayerError> measure_layer_errors(const Graph& reference, const Graph
     comparison.run_candidate(freely, [&](size_t row, Reals wanted, Reals got, const Tensor& tensor) {
       if (wanted.size() != got.size()) return static_cast<void>(++errors[row].accumulated.mismatches);
       const Pair channels = channels_and_run(tensor.type().shape, layout);
-      errors[row].accumulated.add(wanted, through_maps(got, maps[row], channels, true));
+      const std::vector<float> restored = through_maps(got, maps[row], channels, true);
+      errors[row].accumulated.add(wanted, restored);
+      errors[row].values.add(wanted, restored);
       errors[row].saturated += count_saturated(through_maps(wanted, maps[row], channels, false), tensor.type());
     });
     comparison.run_candidate(guided, [&](size_t row, Reals wanted, Reals got, Tensor& tensor) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/samples.h"
+#include "execute/histogram.h"
 #include "execute/noise.h"
 #include "quantize/value_matching.h"
 #include "support/notes.h"
@@ -12,6 +13,7 @@ struct LayerError {
   // With all the errors made before it, and when the layer is given the reference's inputs.
   Noise accumulated;
   Noise alone;
+  PairedHistogram values;
   // The reference's elements that lie outside the range of the candidate's integers.
   int64_t saturated = 0;
   // Its channels are scaled and offset, as by equalization, which was undone before comparing.

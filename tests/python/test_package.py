@@ -20,6 +20,14 @@ sprat.convert({str(EXAMPLE / "fashion.pt2")!r}, "python.tflite", quantize="int8"
 """
 
 
+@pytest.fixture(scope="module", autouse=True)
+def same_compiler_name_as_the_release_build():
+    """ccache then has every object but the extension's own."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CXX", os.environ.get("CXX", "c++"))
+        yield
+
+
 def call(*words, **options):
     done = subprocess.run(words, capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]

@@ -35,8 +35,8 @@ static int run_once(const model_context *context, file figures) {
 }
 )";
 
-// The emulator loads every section where it belongs, and the files are its own, through semihosting.
-constexpr std::string_view kOnBoard = R"(#include "model.h"
+// The emulator loads every section where it belongs, so nothing is copied or cleared.
+constexpr std::string_view kStartup = R"(#include <stdint.h>
 
 extern uint32_t stack_limit[], stack_start[];
 int main(void);
@@ -57,33 +57,6 @@ static uint32_t ask_host(uint32_t operation, uint32_t parameter) {
   register uint32_t first __asm__(FIRST) = operation, second __asm__(SECOND) = parameter;
   __asm__ volatile(REQUEST : "+r"(first) : "r"(second) : "memory");
   return first;
-}
-
-typedef uint32_t file;
-static file open_file(const char *name, int to_write) {
-  volatile uint32_t block[] = {(uint32_t)name, to_write ? 5 : 1, 0};
-  while (name[block[2]] != 0) ++block[2];
-  return ask_host(1, (uint32_t)block);
-}
-static int get(file from, void *to, size_t bytes) {
-  volatile uint32_t block[] = {from, (uint32_t)to, bytes};
-  return ask_host(6, (uint32_t)block) == 0;
-}
-static void put(file to, const void *from, size_t bytes) {
-  volatile uint32_t block[] = {to, (uint32_t)from, bytes};
-  ask_host(5, (uint32_t)block);
-}
-
-__attribute__((noinline)) static int run_once(const model_context *context, file figures) {
-  const uint32_t untouched = 0xC3A59617;
-  volatile uint32_t *top, *word;
-  __asm__ volatile(READ_SP : "=r"(top));
-  for (word = stack_limit; word != top; ++word) *word = untouched;
-  const int status = model_run(context);
-  for (word = stack_limit; word != top && *word == untouched;) ++word;
-  const int64_t depth = 4 * (top - word);
-  put(figures, &depth, sizeof depth);
-  return status;
 }
 
 __attribute__((aligned(4))) void trapped(void) {
@@ -113,6 +86,37 @@ __asm__(".pushsection .boot, \"ax\"\n.global boot\nboot: la sp, stack_start\nla 
 __asm__(".pushsection .boot, \"a\"\n.global boot\nboot: .word stack_start, start\n"
         ".rept 14\n.word trapped\n.endr\n.popsection");
 #endif
+)";
+
+// The files are the emulator's own, through semihosting.
+constexpr std::string_view kOnBoard = R"(#include "model.h"
+
+typedef uint32_t file;
+static file open_file(const char *name, int to_write) {
+  volatile uint32_t block[] = {(uint32_t)name, to_write ? 5 : 1, 0};
+  while (name[block[2]] != 0) ++block[2];
+  return ask_host(1, (uint32_t)block);
+}
+static int get(file from, void *to, size_t bytes) {
+  volatile uint32_t block[] = {from, (uint32_t)to, bytes};
+  return ask_host(6, (uint32_t)block) == 0;
+}
+static void put(file to, const void *from, size_t bytes) {
+  volatile uint32_t block[] = {to, (uint32_t)from, bytes};
+  ask_host(5, (uint32_t)block);
+}
+
+__attribute__((noinline)) static int run_once(const model_context *context, file figures) {
+  const uint32_t untouched = 0xC3A59617;
+  volatile uint32_t *top, *word;
+  __asm__ volatile(READ_SP : "=r"(top));
+  for (word = stack_limit; word != top; ++word) *word = untouched;
+  const int status = model_run(context);
+  for (word = stack_limit; word != top && *word == untouched;) ++word;
+  const int64_t depth = 4 * (top - word);
+  put(figures, &depth, sizeof depth);
+  return status;
+}
 )";
 
 constexpr std::string_view kMain = R"(
@@ -147,8 +151,11 @@ std::string size_table(std::string_view name, std::span<Value* const> values) {
 
 }  // namespace
 
+std::string_view startup_text() { return kStartup; }
+
 std::string harness_text(const Graph& graph, bool on_board) {
-  return fmt::format("{}\n{}{}{}", on_board ? kOnBoard : kOnHost, size_table("input_bytes", graph.public_inputs()),
+  return fmt::format("{}{}\n{}{}{}", on_board ? kStartup : "", on_board ? kOnBoard : kOnHost,
+                     size_table("input_bytes", graph.public_inputs()),
                      size_table("output_bytes", graph.public_outputs()), kMain);
 }
 

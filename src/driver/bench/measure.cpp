@@ -33,20 +33,6 @@ Ints read_figures(const Workshop& workshop) {
   return Tensor({ElementType::I64, {static_cast<int64_t>(bytes.size() / sizeof(int64_t))}}, bytes).to_ints();
 }
 
-// Integers must be exact. Floats are added in another order on the device, and may then be rounded to other integers.
-double least_agreement_db(const Graph& graph) {
-  bool has_float_work = false;
-  bool has_quantization = false;
-  for (const Graph* part : with_bodies(graph)) {
-    for (const Node* node : part->nodes()) {
-      const bool gives_floats = is_float(node->result()->type().element);
-      has_float_work |= gives_floats && node->input(0) != nullptr && is_float(node->input(0)->type().element);
-      for (const Value* input : node->inputs()) has_quantization |= input != nullptr && input->type().is_quantized();
-    }
-  }
-  return !has_float_work ? INFINITY : has_quantization ? 20 : 60;
-}
-
 double agreement_db(const Tensor& wanted, const Tensor& found) {
   if (wanted == found) return INFINITY;
   double signal = 0;
@@ -180,6 +166,19 @@ class BoardRun {
 };
 
 }  // namespace
+
+double least_agreement_db(const Graph& graph) {
+  bool has_float_work = false;
+  bool has_quantization = false;
+  for (const Graph* part : with_bodies(graph)) {
+    for (const Node* node : part->nodes()) {
+      const bool gives_floats = is_float(node->result()->type().element);
+      has_float_work |= gives_floats && node->input(0) != nullptr && is_float(node->input(0)->type().element);
+      for (const Value* input : node->inputs()) has_quantization |= input != nullptr && input->type().is_quantized();
+    }
+  }
+  return !has_float_work ? INFINITY : has_quantization ? 20 : 60;
+}
 
 Measurement measure(const Graph& graph, COptions options, const BuildOptions& build) {
   if (build.compiler != "gcc" && build.compiler != "clang") usage_error("the compiler must be gcc or clang");

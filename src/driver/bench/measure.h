@@ -32,6 +32,10 @@ struct Measurement {
   double signal_to_noise_db = 0;
 };
 
+// The signal to noise that generated C must reach against the executor. Integers must be exact. Floats are added in
+// another order on the device, and may then be rounded to other integers.
+double least_agreement_db(const Graph& graph);
+
 // Writes the graph as C, builds it, and runs it on seeded samples. Throws Usage if a tool is missing, and CheckFailed
 // if the build or the run fails, or the answers are not the executor's.
 Measurement measure(const Graph& graph, COptions options, const BuildOptions& build);

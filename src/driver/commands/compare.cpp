@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "driver/commands/commands.h"
+#include "driver/model_report.h"
 #include "driver/source.h"
 #include "quantize/layer_errors.h"
 #include "report/table.h"
@@ -79,10 +80,18 @@ Outcome compare_models(const Arguments& arguments, Notes& notes) {
   if (samples->size() == 0) unsupported("{}: the model is too large to run on random inputs", first);
   const bool is_channels_last = candidate.source == Format::Tflite || candidate.source == Format::Circle;
   const Layout layout = is_channels_last ? Layout::ChannelsLast : Layout::ChannelsFirst;
-  return about_file(first + " and " + second, [&] {
-    return show_errors(measure_layer_errors(reference.main(), candidate.main(), layout, *samples, notes),
-                       candidate.main(), samples->size());
+  const std::vector<LayerError> errors = about_file(first + " and " + second, [&] {
+    return measure_layer_errors(reference.main(), candidate.main(), layout, *samples, notes);
   });
+  if (arguments.has("report")) {
+    const ModelReport report = {
+        .title = second,
+        .summary = fmt::format("against {}, on {}", first, counted(std::ssize(*samples), "sample")),
+        .graph = &candidate.main(),
+        .errors = errors};
+    write_files({report.as_page(arguments.text("report"))});
+  }
+  return show_errors(errors, candidate.main(), samples->size());
 }
 
 }  // namespace
@@ -95,7 +104,8 @@ Command compare_command() {
       .example = "sprat compare model.pt2 model.tflite --data samples.npz",
       .options = CommandOptions{{"reference", "A", "The model that is taken to be right", Operand},
                                 {"candidate", "B", "The model whose errors are shown", Operand},
-                                {"data", "DATA", "Samples for A; without them the inputs are random"}} +
+                                {"data", "DATA", "Samples for A; without them the inputs are random"},
+                                kReportOption} +
                  source_options() + image_options(),
       .run = compare_models,
   };

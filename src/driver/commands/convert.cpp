@@ -1,6 +1,8 @@
 #include "driver/check.h"
 #include "driver/commands/commands.h"
+#include "driver/firmware.h"
 #include "driver/integer_stage.h"
+#include "driver/model_report.h"
 #include "driver/output.h"
 #include "driver/quantization.h"
 #include "driver/source.h"
@@ -41,7 +43,8 @@ CommandOptions convert_options() {
   // A recipe may name it.
   output[0].is_required = false;
   return CommandOptions{kModelOperand} + output + source_options() + quantization_options() + c_options() +
-         pass_options();
+         pass_options() +
+         CommandOptions{kReportOption, {"project", "DIR", "For C, also write a firmware project with a self-test"}};
 }
 
 void verify_result(const Model& model) {
@@ -63,6 +66,7 @@ Outcome convert_loaded(const ModelLoader& load, const Arguments& typed, Notes& n
   const std::string path = arguments.text("model");
   const OutputOptions output = output_options_from(arguments);
   const Target& target = *output.target;
+  if (arguments.has("project") && target.format != Format::C) usage_error("--project is only for .c outputs");
   const bool checks = !arguments.has("no-check");
   Optimizer optimizer(pass_options_from(arguments), target, notes);
   Quantizer quantizer(arguments, options, std::move(layers), target);
@@ -100,9 +104,6 @@ Outcome convert_loaded(const ModelLoader& load, const Arguments& typed, Notes& n
     if (checks) check(read_back(model, result, target).value_or(model), "converting");
     return result;
   });
-  std::vector<OutputFile> files = encoded.files;
-  if (std::optional<OutputFile> recipe = quantizer.found_recipe()) files.push_back(std::move(*recipe));
-  write_files(files);
 
   const std::string compared = quantizer.has_work() ? " apart from quantizing" : " against the source";
   SummaryRows rows = quantizer.summary();
@@ -110,6 +111,19 @@ Outcome convert_loaded(const ModelLoader& load, const Arguments& typed, Notes& n
   Outcome outcome = summarize(model, encoded, target, rows);
   quantizer.describe(outcome.json);
   outcome.json.set("checked", signal_to_noise.has_value()).set("snr_db", signal_to_noise);
+
+  std::vector<OutputFile> files = encoded.files;
+  if (std::optional<OutputFile> recipe = quantizer.found_recipe()) files.push_back(std::move(*recipe));
+  if (arguments.has("report")) {
+    const ModelReport report = {
+        path, outcome.text, &model.main(), encoded.arena, quantizer.layer_errors(model, notes), optimizer.tallies()};
+    files.push_back(report.as_page(arguments.text("report")));
+  }
+  if (const std::string folder = arguments.text("project"); !folder.empty()) {
+    for (OutputFile& file : firmware_project(folder, model.main(), encoded, target)) files.push_back(std::move(file));
+    make_folder(folder + "/qemu");
+  }
+  write_files(files);
   return outcome;
 }
 

@@ -1,5 +1,6 @@
 #include "driver/commands/commands.h"
 #include "driver/facts.h"
+#include "driver/model_report.h"
 #include "driver/source.h"
 #include "ops/queries.h"
 #include "report/table.h"
@@ -75,6 +76,11 @@ Outcome inspect_model(const Arguments& arguments, Notes& notes) {
   totals.add({"MACs", with_commas(facts.macs) + open_sizes});
   totals.add({"constants", bytes_text(facts.constant_bytes)});
   totals.add({"RAM", bytes_text(facts.activation_bytes) + " of live tensors at the peak" + open_sizes});
+  std::vector<OutputFile> files;
+  if (arguments.has("dot")) files.push_back(dot_file(arguments.text("dot"), model.main()));
+  if (arguments.has("report"))
+    files.push_back(ModelReport{path, totals.text(), &model.main()}.as_page(arguments.text("report")));
+  write_files(files);
   Json json = Json::object().set("format", to_string(model.source)).set("operators", facts.operators_json());
   json.set("macs", facts.macs).set("constant_bytes", facts.constant_bytes).set("ram_bytes", facts.activation_bytes);
   return {fmt::format("{}{} ({})\n{}", text, printable(path), to_string(model.source), totals.text()),
@@ -88,7 +94,9 @@ Command inspect_command() {
       .name = "inspect",
       .summary = "Show a model's inputs, outputs, layers and costs",
       .example = "sprat inspect model.onnx",
-      .options = CommandOptions{kModelOperand} + source_options(),
+      .options =
+          CommandOptions{kModelOperand, kReportOption, {"dot", "FILE.dot", "Also write the graph for Graphviz"}} +
+          source_options(),
       .run = inspect_model,
   };
 }

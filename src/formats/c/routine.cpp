@@ -1,6 +1,7 @@
 #include "formats/c/routine.h"
 
 #include <algorithm>
+#include <map>
 
 #include "formats/c/fusion.h"
 #include "ops/queries.h"
@@ -154,6 +155,34 @@ std::vector<std::string> Routine::fullest_layers() const {
   if (plan_.stages.empty()) return names;
   for (const plan::TaskId task : plan_.stages[plan_.fullest_stage].tasks) names.push_back(layers_[task].task.name);
   return names;
+}
+
+std::vector<ArenaBlock> Routine::arena_blocks() const {
+  const plan::Workload& workload = lowering_.workload;
+  std::map<plan::BufferId, ArenaBlock> buffers;
+  const auto use = [&](plan::BufferId id, const std::string& name, int64_t step) {
+    const plan::Buffer& buffer = workload.buffers[id];
+    const int64_t bytes = plan_.ring_rows[id] > 0 ? plan_.ring_rows[id] * buffer.pitch() : buffer.bytes;
+    buffers.try_emplace(id, name, plan_.offsets[id], bytes, step).first->second.last_step = step;
+  };
+  std::vector<ArenaBlock> blocks;
+  for (const plan::BufferId input : workload.inputs) use(input, "input", 0);
+  for (int64_t step = 0; const plan::Stage& stage : plan_.stages) {
+    for (const plan::TaskId id : stage.tasks) {
+      const plan::Task& task = workload.tasks[id];
+      for (const plan::Read& read : task.reads) use(read.buffer, task.name, step);
+      for (const plan::BufferId written : task.writes) use(written, task.name, step);
+      if (!stage.steps.empty() && task.carry > 0)
+        blocks.push_back({task.name, plan_.carry_offsets[id], task.carry, step, step});
+    }
+    if (stage.scratch > 0)
+      blocks.push_back({"scratch", plan_.scratch_offsets[stage.tasks[0]], stage.scratch, step, step});
+    ++step;
+  }
+  for (const plan::BufferId output : workload.outputs)
+    use(output, "output", std::max<int64_t>(std::ssize(plan_.stages) - 1, 0));
+  for (const auto& [id, block] : buffers) blocks.push_back(block);
+  return blocks;
 }
 
 std::string Routine::write(Source& source, std::vector<CLayer>* listed) const {

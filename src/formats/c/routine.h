@@ -22,6 +22,7 @@ class Routine {
   int64_t state_offset(size_t index) const { return state_offsets_[index]; }
   // The names of the layers that need the most memory.
   std::vector<std::string> fullest_layers() const;
+  std::vector<ArenaBlock> arena_blocks() const;
 
   // Adds the layers' functions to the source, and returns statements that run them, for a function with `arena` and
   // `context` that returns 1 on failure. With `listed`, each layer is added to it, and calls the hooks.

@@ -134,7 +134,7 @@ CModel write_model(const Graph& graph, const COptions& options) {
   const Names names(options.path);
   const bool shares_code = options.optimize == Optimize::Flash;
   Routine routine(graph, options, names.prefix);
-  CModel model{.footprint = plan_memory(routine, options)};
+  CModel model{.footprint = plan_memory(routine, options), .arena = routine.arena_blocks()};
 
   Source source(find_core(options.target), shares_code);
   add_public_functions(graph, routine, names, model, source);

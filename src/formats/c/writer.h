@@ -49,11 +49,21 @@ struct CLayer {
   std::string function;
 };
 
+// Bytes of the arena that are in use from one step of the schedule to another.
+struct ArenaBlock {
+  std::string name;
+  int64_t offset = 0;
+  int64_t bytes = 0;
+  int64_t first_step = 0;
+  int64_t last_step = 0;
+};
+
 struct CModel {
   // The source, then the header.
   std::vector<OutputFile> files;
   Footprint footprint;
   std::vector<CLayer> layers;
+  std::vector<ArenaBlock> arena;
 };
 
 // The graph must have fixed shapes; its spatial operators are fastest channels-last.
