@@ -61,6 +61,13 @@ COptions c_options_from(const Arguments& arguments, const Target& target) {
           .weight_buffer = arguments.byte_size("weight-buffer").value_or(0)};
 }
 
+const Target& target_named(const Arguments& arguments) {
+  std::vector<std::string> names;
+  for (const Target& target : all_targets()) names.emplace_back(target.name);
+  const std::optional<size_t> place = arguments.choice("target", names);
+  return place ? all_targets()[*place] : find_target(Format::Tflite, "");
+}
+
 OutputOptions output_options_from(const Arguments& arguments) {
   OutputOptions options = {.path = arguments.text("output")};
   options.target = &find_target(format_of_output(options.path), arguments.text("target"));

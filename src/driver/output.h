@@ -23,6 +23,9 @@ COptions c_options_from(const Arguments& arguments, const Target& target);
 // The extension picks the format. Throws Usage if it is not one, or an option does not suit it.
 OutputOptions output_options_from(const Arguments& arguments);
 
+// For commands that write no model: --target, of any format, or else litert.
+const Target& target_named(const Arguments& arguments);
+
 // A model as files that are not yet on disk.
 struct EncodedModel {
   std::vector<OutputFile> files;

@@ -158,7 +158,9 @@ std::vector<LayerError> measure_layer_errors(const Graph& reference, const Graph
   std::vector<LayerError> errors;
   std::vector<ChannelMaps> maps;
   for (size_t row = 0; row < matches.size(); ++row)
-    errors.push_back({.match = matches[row], .values = histograms[row], .is_rescaled = !maps.emplace_back(estimates[row].maps()).empty()});
+    errors.push_back({.match = matches[row],
+                      .values = histograms[row],
+                      .is_rescaled = !maps.emplace_back(estimates[row].maps()).empty()});
 
   comparison.reset();
   freely.reset_state();

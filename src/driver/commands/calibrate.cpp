@@ -2,6 +2,7 @@
 
 #include "driver/commands/commands.h"
 #include "driver/integer_stage.h"
+#include "driver/output.h"
 #include "driver/source.h"
 #include "passes/optimizer.h"
 #include "quantize/quantize_graph.h"
@@ -10,13 +11,6 @@
 
 namespace sprat {
 namespace {
-
-const Target& target_named(const Arguments& arguments) {
-  std::vector<std::string> names;
-  for (const Target& target : all_targets()) names.emplace_back(target.name);
-  const std::optional<size_t> place = arguments.choice("target", names);
-  return place ? all_targets()[*place] : find_target(Format::Tflite, "");
-}
 
 // The graph as convert would have it when it starts to quantize.
 std::shared_ptr<Graph> graph_to_calibrate(Model model, const Arguments& arguments, const Target& target, Notes& notes) {

@@ -13,12 +13,6 @@
 namespace sprat {
 namespace {
 
-const Target& target_named(const Arguments& arguments) {
-  std::vector<std::string> names;
-  for (const Target& target : all_targets()) names.emplace_back(target.name);
-  return all_targets()[*arguments.choice("target", names)];
-}
-
 void add_review(const tflite::Review& review, const Target& target, Outcome& outcome) {
   Table table("", "  ");
   Json findings = Json::array();

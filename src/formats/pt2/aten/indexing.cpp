@@ -260,7 +260,8 @@ Value* one_hot_rows(Call& c) {
 // How many of the sorted `edges` come before each value.
 Value* bucket_numbers(Call& c, const char* edges_name) {
   c.ignore({"out_int32"});
-  const bool takes_right = c.flag("right") | (c.text("side") == "right");
+  const bool says_right = c.text("side") == "right";
+  const bool takes_right = c.flag("right") || says_right;
   const ElementType element = c.common_element("self", edges_name);
   Value* edges = c.operand(edges_name, element);
   if (edges->rank() > 1) edges = build::unsqueeze(c.b, edges, {-2});
