@@ -1,6 +1,8 @@
 """The manual matches the program."""
 
+import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -36,3 +38,12 @@ def test_every_page_command_and_flag_is_described():
     for command in COMMANDS:
         assert f"sprat {command} " in (ROOT / "docs/commands.md").read_text()
         assert {flag for flag in flags_of(command) if flag not in manual} <= {"--output"}
+
+
+@pytest.mark.parametrize("guide", (ROOT / "docs/guides.md").read_text().split("\n## ")[1:], ids=lambda text: text[:20])
+def test_the_commands_of_a_guide_work(tmp_path, guide):
+    folder = shutil.copytree(ROOT / "examples/fashion_mnist", tmp_path / "example")
+    script = "".join(re.findall(r"```sh\n(.*?)```", guide, re.DOTALL))
+    environment = os.environ | {"PATH": f"{SPRAT.parent}:{os.environ['PATH']}"}
+    done = subprocess.run(["sh", "-exc", script], cwd=folder, env=environment, capture_output=True, text=True)
+    assert script and done.returncode == 0, done.stdout + done.stderr
