@@ -66,8 +66,9 @@ TEST(FastKernels, OtherOperatorsMatchTheGenericOnes) {
       "graph(%a: f32[2,1,9,33], %b: f32[3,33,70]) { return matmul(%a, %b) }",
       "graph(%a: f32[33,100], %b: f32[5,33]) { return matmul(%a, %b) {transpose_a = true, transpose_b = true} }",
       "graph(%a: i8[2,9,33]<0.01:3>, %b: i8[33,70]<0.01:-7>) { %y = matmul(%a, %b) : i8<0.1:1>\n return %y }",
-      "graph(%a: i8[33,20]<0.01:3>, %b: i8[2,5,33]<0.01:0>) {\n"
-      "  %y = matmul(%a, %b) {transpose_a = true, transpose_b = true} : i8<0.1:1>\n return %y }",
+      R"(graph(%a: i8[33,20]<0.01:3>, %b: i8[2,5,33]<0.01:0>) {
+           %y = matmul(%a, %b) {transpose_a = true, transpose_b = true} : i8<0.1:1>
+           return %y })",
       "graph(%x: f32[1,7,7,5]) { return max_pool(%x) {kernel = [3,3], stride = [2,2], pad_before = [1,1]} }",
       "graph(%x: f32[1,7,7,5]) { return average_pool(%x) {kernel = [2,3], pad_after = [1,1]} }",
       "graph(%x: f32[2,7,7,35]) { return mean(%x) {axes = [1,2]} }",

@@ -93,7 +93,10 @@ Values with_narrow_positions(const Site& site) {
 }
 
 Remedy diagnose_integer_type(const Node& node, const Target& target) {
-  if (!computes(node) && !node.is<Reshape>()) return nullptr;
+  // Casts around a reshape of too high a rank would get reshapes of their own, without end.
+  const bool is_low_reshape =
+      node.is<Reshape>() && std::max(node.input(0)->rank(), node.result()->rank()) <= limits_of(target).rank;
+  if (!computes(node) && !is_low_reshape) return nullptr;
   if (!limits_of(target).has_int64 && (has_wide_positions(node, 1) || has_wide_positions(node, 2)))
     return with_narrow_positions;
   const bool gives_indices = node.is<ArgReduce>() || node.is<TopK>();
