@@ -1,16 +1,16 @@
 """Arrays and iterables, as the named stacks of samples that a .npz file holds."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import UsageError
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 # As `inspect` describes an input.
-Port = Mapping[str, Any]
+Port: TypeAlias = Mapping[str, Any]
 LABELS = "y"
 
 

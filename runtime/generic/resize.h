@@ -49,6 +49,7 @@ static inline void sprat_resize_nearest(const sprat_resizing* size, const uint8_
 #define SPRAT_BILINEAR_ROUNDED ((sum > 0 ? sum + (1 << 19) : sum - (1 << 19)) / (1 << 20))
 
 SPRAT_DEFINE_BILINEAR(sprat_resize_bilinear_f32, float, float, float, 1, sum)
+/* NOLINTNEXTLINE(bugprone-incorrect-roundings): the sum is never negative, and LiteRT rounds this way. */
 SPRAT_DEFINE_BILINEAR(sprat_resize_bilinear_u8, uint8_t, float, float, 1, sum + 0.5F)
 SPRAT_DEFINE_BILINEAR(sprat_resize_bilinear_i8, int8_t, int32_t, int32_t, 1024, SPRAT_BILINEAR_ROUNDED)
 SPRAT_DEFINE_BILINEAR(sprat_resize_bilinear_i16, int16_t, int32_t, int64_t, 1024, SPRAT_BILINEAR_ROUNDED)

@@ -100,7 +100,7 @@ bool has_quantized_arithmetic(const Model& model) {
 }
 
 std::string short_type_text(const Type& type) {
-  const std::string plain = type.with_element(type.element).to_string();
+  std::string plain = type.with_element(type.element).to_string();
   if (!type.is_quantized()) return plain;
   if (!type.quantization->per_tensor())
     return fmt::format("{} with {} scales", plain, type.quantization->scales.size());

@@ -38,7 +38,7 @@ std::vector<Mass> masses_of(const ValueStatistics& seen, const Interval& limits)
 }
 
 Interval percentile_range(const std::vector<Mass>& masses, double elements, double percentile) {
-  const auto first_beyond_tail = [&](auto mass, auto end) {
+  const auto first_beyond_tail = [&](auto mass, const auto& end) {
     for (double tail = elements * (1 - percentile / 100); mass + 1 != end && tail >= mass->count; ++mass)
       tail -= mass->count;
     return mass->value;

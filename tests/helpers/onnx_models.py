@@ -63,7 +63,9 @@ def run_through(route, source, samples, like, *options):
     if route == "run":
         names = [port.name for port in onnx.load(source, load_external_data=False).graph.input]
         data, result = source.with_name("in.npz"), source.with_name("out.npz")
-        np.savez(data, **{name: np.stack(column) for name, column in zip(names, zip(*samples, strict=True), strict=True)})
+        np.savez(
+            data, **{name: np.stack(column) for name, column in zip(names, zip(*samples, strict=True), strict=True)}
+        )
         sprat("run", source, "--input", data, "-o", result, *options)
         return [[np.asarray(x) for x in row] for row in zip(*np.load(result).values(), strict=True)]
     written = convert(source, source.with_name(f"model.{route}"), *options)

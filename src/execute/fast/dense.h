@@ -14,7 +14,7 @@ class PackedMatrix {
   static constexpr bool kIsFloat = std::is_same_v<T, float>;
   using Word = std::conditional_t<kIsFloat, float, ShortPair>;
   using Sum = std::conditional_t<kIsFloat, float, int32_t>;
-  static constexpr int64_t kPerWord = sizeof(Word) / sizeof(T);
+  static constexpr int64_t kPerWord = sizeof(Word) / sizeof(T);  // NOLINT(bugprone-sizeof-expression)
   static constexpr int64_t kPanelColumns = 64;
   // Few enough for the cache, and for products of 16 and 8 bits to add up in 32.
   static constexpr int64_t kWordsAtOnce = kIsFloat ? 576 : 128;

@@ -52,7 +52,7 @@ std::string PackedWeights::for_each_part(const std::string& body, int64_t buffer
 
 std::string PackedWeights::start_of_part(int64_t element_bytes) const {
   if (parts_ == 1) return "0";
-  const std::string start = fmt::format("part * {}", channels_in_part_ * element_bytes);
+  std::string start = fmt::format("part * {}", channels_in_part_ * element_bytes);
   if (parts_ * channels_in_part_ == channels_) return start;
   return fmt::format("(part < {} ? {} : {})", parts_ - 1, start, (channels_ - channels_in_part_) * element_bytes);
 }

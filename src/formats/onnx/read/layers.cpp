@@ -104,7 +104,7 @@ Value* read_mean_variance_norm(Call& c) {
   const Ints axes = normalize_axes(c.has("axes") ? c.integers("axes") : Ints{0, 2, 3}, x->rank());
   Value* deviation = build::unary(c.b, UnaryKind::Sqrt, build::variance(c.b, x, axes));
   return c.like_input(build::div(c.b, build::sub(c.b, x, build::reduce(c.b, ReduceKind::Mean, x, axes)),
-                    build::binary(c.b, BinaryKind::Add, deviation, c.real("epsilon", 1e-9F))));
+                                 build::binary(c.b, BinaryKind::Add, deviation, c.real("epsilon", 1e-9F))));
 }
 
 Value* read_local_response_norm(Call& c) {

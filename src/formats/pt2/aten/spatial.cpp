@@ -17,7 +17,7 @@ namespace {
 
 // An entry for each spatial axis: a lone number serves them all, and none gives `fallback`.
 Ints per_axis(Call& c, const char* name, int64_t axes, int64_t fallback) {
-  const Ints given = c.ints(name);
+  Ints given = c.ints(name);
   if (given.size() <= 1) return Ints(axes, given.empty() ? fallback : given[0]);
   if (std::ssize(given) != axes) malformed("'{}' has {} numbers for {} axes", name, given.size(), axes);
   return given;
