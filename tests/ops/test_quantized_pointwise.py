@@ -230,7 +230,7 @@ def cases():
 
 
 @pytest.mark.parametrize("trials", [TRIALS, pytest.param(20 * TRIALS, marks=pytest.mark.slow)])
-@pytest.mark.parametrize(("make", "names", "types", "oracle"), cases())
+@pytest.mark.parametrize(("make", "names", "types", "oracle"), list(cases()))
 def test_matches_bit_for_bit(tmp_path, make, names, types, oracle, trials):
     t = Trials(zlib.crc32(f"{names} {trials}".encode()))
     for name, dtype, _ in itertools.product(names, types, range(trials)):

@@ -44,10 +44,7 @@ def new_environment(folder, requirement):
 def repository(tmp_path_factory):
     """The working tree as a commit of its own, so that the test sees what is not yet committed."""
     folder = tmp_path_factory.mktemp("repository")
-    for name in call("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).splitlines():
-        if (ROOT / name).exists():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(ROOT / name, folder / name)
+    shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(".git", "build", "build-wheel"), dirs_exist_ok=True)
     call("git", "init", "-q", cwd=folder)
     call("git", "add", "-A", cwd=folder)
     call("git", "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-qm", "Snapshot", cwd=folder)

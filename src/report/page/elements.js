@@ -19,6 +19,7 @@ function table(rows, columns) {
   const cell = (row, column, index) => {
     const value = row[column.key];
     const element = html("td", alignment(column), column.show ? column.show(value, row) : column.bar ? commas(value) : value);
+    if (index === 0) element.title = value;
     if (column.bar) element.style.background = `linear-gradient(to left, #3b7dd844 ${(100 * value) / tops[index]}%, #0000 0)`;
     return element;
   };
