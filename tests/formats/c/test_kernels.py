@@ -96,8 +96,14 @@ def test_more_shapes_and_options(tmp_path, target, seed):
     bench_one_of_each(tmp_path, [BOARDS.index(target), seed], dtype, target, "gcc", "-O2", *options)
 
 
+QUICK_WITH_ONE_BUILD = [
+    pytest.param(build, id="".join(build), marks=[] if build == BUILDS[2] else SLOW) for build in BUILDS
+]
+
+
+@pytest.mark.parametrize("build", QUICK_WITH_ONE_BUILD)
 @pytest.mark.parametrize("target", BOARDS)
-def test_unsigned_layers_and_extreme_scales(tmp_path, target):
+def test_unsigned_layers_and_extreme_scales(tmp_path, target, build):
     """What the fastest kernels cannot do as it is: scales far below and above the usual ones, and uint8."""
     network = Network(BOARDS.index(target))
     x = network.input(1, 4, 5, 6)
@@ -109,7 +115,9 @@ def test_unsigned_layers_and_extreme_scales(tmp_path, target):
     network.dtype = np.dtype(np.uint8)
     x = network.input(1, 5, 3, 7)
     bench(
-        network.save(tmp_path / "layers.tflite", [*outputs, network.conv(x, 5, (3, 2)), network.depthwise(x)]), target
+        network.save(tmp_path / "layers.tflite", [*outputs, network.conv(x, 5, (3, 2)), network.depthwise(x)]),
+        target,
+        *build,
     )
 
 
@@ -131,10 +139,13 @@ z = GRU<hidden_size=7, direction="reverse">(x, W, R, B)
 """
 
 
+@pytest.mark.parametrize("build", QUICK_WITH_ONE_BUILD)
 @pytest.mark.parametrize("scheme", [None, "int8", "int16x8"])
 @pytest.mark.parametrize("target", ["cortex-m4", "cortex-m55"])
-def test_gru(tmp_path, target, scheme):
+def test_gru(tmp_path, target, scheme, build):
     options = ["--quantize", scheme, "--calibration", "random", "--effort", "fast"] if scheme else []
     model = onnx_model("float[4,2,5] x, float[1,21,5] W, float[1,21,7] R, float[1,42] B", GRUS)
-    report = sprat_json("bench", saved(model, tmp_path), "--target", target, *options)
+    report = sprat_json(
+        "bench", saved(model, tmp_path), "--target", target, "--compiler", build[0], f"--c-flags={build[1]}", *options
+    )
     assert sum(layer["kernel"].startswith("recurrent") for layer in report["layers"]) == 2
