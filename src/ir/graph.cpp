@@ -98,6 +98,8 @@ Node* Graph::add_node(Attributes attributes, Values inputs, std::vector<Type> re
   node->graph_ = this;
   node->id_ = nodes_.size() - 1;
   return_->id_ = nodes_.size();
+  may_have_bodies_ = may_have_bodies_ || !bodies.empty();
+  is_in_id_order_ = is_in_id_order_ && before == nullptr;
   node->bodies_ = std::move(bodies);
   node->set_inputs(std::move(inputs));
   for (Type& type : results) {
@@ -122,6 +124,7 @@ void Graph::erase(Node& node) {
   node.previous_->next_ = node.next_;
   node.next_->previous_ = node.previous_;
   node.erased_ = true;
+  is_in_id_order_ = false;
   --node_count_;
 }
 
@@ -133,6 +136,10 @@ void Graph::replace_all_uses(Value& from, Value& to) {
 std::vector<Node*> Graph::nodes() const {
   std::vector<Node*> all;
   all.reserve(node_count_);
+  if (is_in_id_order_) {
+    for (const auto& node : nodes_) all.push_back(node.get());
+    return all;
+  }
   for (Node* node = return_->next_; node != return_.get(); node = node->next_) all.push_back(node);
   return all;
 }
@@ -143,7 +150,9 @@ std::vector<Node*> Graph::sorted_nodes() const {
   std::vector<Mark> marks(nodes_.size(), kUnseen);
   std::vector<Node*> order;
   std::vector<std::pair<Node*, size_t>> path;
-  for (Node* root : nodes()) {
+  const std::vector<Node*> roots = nodes();
+  for (size_t place = 0; Node * root : roots) {
+    prefetch_after(roots, place++);
     if (marks[root->id_] == kUnseen) path.emplace_back(root, 0);
     while (!path.empty()) {
       auto& [node, next_input] = path.back();
@@ -181,6 +190,7 @@ void Graph::tidy() {
   keep(inputs_);
   return_->previous_ = return_->next_ = return_.get();
   for (Node* node : order) {
+    prefetch_after(order, kept_nodes.size());
     keep(node->inputs_);
     keep(node->results_);
     link(*node, *return_);
@@ -188,6 +198,7 @@ void Graph::tidy() {
     node->id_ = kept_nodes.size() - 1;
   }
   keep(outputs());
+  is_in_id_order_ = true;
   for (size_t id = 0; id < kept_values.size(); ++id) kept_values[id]->id_ = id;
   nodes_ = std::move(kept_nodes);
   return_->id_ = nodes_.size();
@@ -241,7 +252,22 @@ std::shared_ptr<Graph> Graph::clone() const {
   return copy;
 }
 
+// Each step finds in the cache what the one before it asked for.
+void prefetch_after(std::span<Node* const> nodes, size_t place) {
+  constexpr size_t kStep = 5, kCacheLine = 64;
+  if (place + 3 * kStep >= nodes.size()) return;
+  const auto fetch = [](const auto* object) {
+    for (size_t at = 0; at < sizeof *object; at += kCacheLine)
+      __builtin_prefetch(reinterpret_cast<const char*>(object) + at);
+  };
+  fetch(nodes[place + 3 * kStep]);
+  __builtin_prefetch(nodes[place + 2 * kStep]->inputs().data());
+  __builtin_prefetch(nodes[place + 2 * kStep]->results().data());
+  for (const Value* result : nodes[place + kStep]->results()) fetch(result);
+}
+
 std::vector<Graph*> with_bodies(Graph& graph) {
+  if (!graph.may_have_bodies()) return {&graph};
   std::vector<Graph*> all;
   for (const Node* node : graph.nodes()) {
     for (const auto& body : node->bodies()) {

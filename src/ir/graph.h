@@ -208,6 +208,7 @@ class Graph {
   // A snapshot. Producers come before users, except that edits may break the order until tidy().
   std::vector<Node*> nodes() const;
   size_t node_count() const { return node_count_; }
+  bool may_have_bodies() const { return may_have_bodies_; }
   Node& return_node() const { return *return_; }
   size_t node_limit() const { return nodes_.size(); }
   size_t value_limit() const { return values_.size(); }
@@ -234,7 +235,13 @@ class Graph {
   std::vector<Port> input_ports_;
   std::vector<Port> output_ports_;
   std::vector<State> states_;
+  // These two spare a walk along the list, which in a large graph waits for memory at every node.
+  bool is_in_id_order_ = true;
+  bool may_have_bodies_ = false;
 };
+
+// For a loop that is at nodes[place]: asks the processor to fetch the nodes that come soon, and their operands.
+void prefetch_after(std::span<Node* const> nodes, size_t place);
 
 // The graph and all the bodies inside it, innermost first.
 std::vector<Graph*> with_bodies(Graph& graph);

@@ -47,13 +47,15 @@ void Rewriter::apply(const Rule& rule) {
 bool Rewriter::sweep(const Rule& rule) {
   const int64_t before = count_->done;
   worklist_.clear();
-  is_waiting_.assign(graph().node_limit(), false);
+  is_waiting_.assign(graph().node_limit(), true);
   generations_.assign(graph().node_limit(), 0);
-  for (Node* node : graph().nodes()) revisit(node);
+  const std::vector<Node*> nodes = graph().nodes();
+  worklist_.assign(nodes.begin(), nodes.end());
 
   Node* node = nullptr;
   const std::function<bool()> edit = [&] { return rule(*node, *this); };
-  while (!worklist_.empty() && !count_->is_spent()) {
+  for (size_t place = 0; !worklist_.empty() && !count_->is_spent(); ++place) {
+    prefetch_after(nodes, place);
     node = worklist_.front();
     worklist_.pop_front();
     is_waiting_[node->id()] = false;
