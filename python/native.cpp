@@ -84,7 +84,8 @@ class LoadedModel {
     without_gil([&](const api::Hooks& hooks) {
       api::run_job(hooks, [&](Notes& notes) {
         const Command load = {.name = "load", .options = source_options()};
-        model_ = load_model(path_, read_options_from(api::checked_arguments(load, {}, options)), notes);
+        const Arguments arguments = api::checked_arguments(load, {}, options);
+        model_ = load_source(path_, arguments, read_options_from(arguments), notes);
       });
     });
   }

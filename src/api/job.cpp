@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "driver/commands/commands.h"
+#include "driver/recipe_options.h"
 #include "driver/source.h"
 #include "passes/optimizer.h"
 #include "report/table.h"
@@ -78,7 +79,7 @@ Arguments checked_arguments(const Command& command, const std::vector<std::strin
   for (const CommandOption& option : command.options) {
     if (option.is_required && !arguments.has(option.name)) usage_error("{} needs {}", command.name, option.name);
   }
-  return arguments;
+  return with_recipe(command, arguments);
 }
 
 void run_job(const Hooks& hooks, const std::function<void(Notes&)>& work) {

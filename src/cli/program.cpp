@@ -6,6 +6,7 @@
 
 #include "cli/parser.h"
 #include "cli/terminal.h"
+#include "driver/recipe_options.h"
 
 namespace sprat {
 namespace {
@@ -20,7 +21,8 @@ void run_command_line(int count, const char* const* words, TerminalNotes& termin
     print_result(invocation.text);
     return;
   }
-  const Outcome outcome = invocation.command->run(invocation.arguments, terminal);
+  const Command& command = *invocation.command;
+  const Outcome outcome = command.run(with_recipe(command, invocation.arguments), terminal);
   terminal.clear_progress();
   print_result(invocation.wants_json ? outcome.json.text() + "\n" : outcome.text);
   if (!outcome.failure.empty()) throw Error(ErrorKind::CheckFailed, outcome.failure);

@@ -8,21 +8,12 @@
 #include "data/advice.h"
 #include "data/media.h"
 #include "data/npy.h"
-#include "support/error.h"
+#include "support/about_file.h"
 #include "support/text.h"
 #include "support/zip.h"
 
 namespace sprat {
 namespace {
-
-template <class Work>
-auto naming_file(const std::string& path, Work work) {
-  try {
-    return work();
-  } catch (const Error& error) {
-    throw error.within(path);
-  }
-}
 
 bool sizes_fit(std::span<const int64_t> sizes, std::span<const Dim> shape) {
   return std::equal(sizes.begin(), sizes.end(), shape.begin(), shape.end(),
@@ -85,7 +76,7 @@ class ArraySamples : public SamplesForInputs {
  public:
   ArraySamples(const std::string& path, const Graph& graph, Notes* notes) : SamplesForInputs(graph), path_(path) {
     const Bytes file = map_file(path);
-    naming_file(path, [&] {
+    about_file(path, [&] {
       if (ZipArchive::has_signature(file)) {
         read_archive(ZipArchive(file));
       } else {
@@ -108,14 +99,14 @@ class ArraySamples : public SamplesForInputs {
 
   std::vector<Tensor> at(size_t index) const override {
     std::vector<Tensor> sample;
-    for (const InputColumn& column : columns_) sample.push_back(naming_file(path_, [&] { return column.at(index); }));
+    for (const InputColumn& column : columns_) sample.push_back(about_file(path_, [&] { return column.at(index); }));
     return sample;
   }
 
   // A row of several numbers is one-hot.
   std::optional<int64_t> label(size_t index) const override {
     if (!labels_) return std::nullopt;
-    return naming_file(path_, [&]() -> int64_t {
+    return about_file(path_, [&]() -> int64_t {
       const NpyArray labels(*labels_);
       const bool is_scalar = labels.sizes().empty();
       if ((is_scalar ? 1 : labels.sizes()[0]) != size()) usage_error("'y' must hold one label for each sample");
@@ -166,7 +157,7 @@ class FileSamples : public SamplesForInputs {
  public:
   FileSamples(const std::string& path, const Graph& graph, ImageOptions images, Notes* notes)
       : SamplesForInputs(graph), images_(std::move(images)) {
-    naming_file(path, [&] { only_input(); });
+    about_file(path, [&] { only_input(); });
     std::error_code ignored;
     if (std::filesystem::is_directory(path, ignored)) {
       list_folder(path, notes);
@@ -185,7 +176,7 @@ class FileSamples : public SamplesForInputs {
 
   std::vector<Tensor> at(size_t index) const override {
     const Tensor data = as_read(index);
-    return {naming_file(files_[index].first, [&] { return as_input(data, only_input()); })};
+    return {about_file(files_[index].first, [&] { return as_input(data, only_input()); })};
   }
 
   // Subfolders count from 0 in the order of their names, unless all the names are numbers.
@@ -230,7 +221,7 @@ class FileSamples : public SamplesForInputs {
   Tensor as_read(size_t index) const {
     const std::string& path = files_[index].first;
     const Bytes file = map_file(path);
-    return naming_file(path, [&] {
+    return about_file(path, [&] {
       if (!is_media_file(path)) return read_npy(file);
       if (extension_of(path) == ".wav") return read_sound(path, only_input().type());
       return read_image(file, only_input().type(), images_);

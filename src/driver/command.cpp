@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "quantize/recipe.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -26,17 +27,34 @@ CommandOptions operator+(CommandOptions first, const CommandOptions& second) {
   return first;
 }
 
-double parse_real(std::string_view option, std::string_view text) {
+std::optional<double> real_in(std::string_view text) {
   const std::optional<double> number = whole_text_as<double>(text);
-  if (!number || !std::isfinite(*number)) usage_error("--{} takes a number, not '{}'", option, text);
+  return number && std::isfinite(*number) ? number : std::nullopt;
+}
+
+std::optional<int64_t> count_in(std::string_view text) {
+  const std::optional<int64_t> number = whole_text_as<int64_t>(text);
+  return number && *number >= 0 ? number : std::nullopt;
+}
+
+double parse_real(std::string_view option, std::string_view text) {
+  const std::optional<double> number = real_in(text);
+  if (!number) usage_error("--{} takes a number, not '{}'", option, text);
   return *number;
 }
 
 int64_t parse_count(std::string_view option, std::string_view text) {
-  const std::optional<int64_t> number = whole_text_as<int64_t>(text);
-  if (!number || *number < 0) usage_error("--{} takes a whole number of 0 or more, not '{}'", option, text);
+  const std::optional<int64_t> number = count_in(text);
+  if (!number) usage_error("--{} takes a whole number of 0 or more, not '{}'", option, text);
   return *number;
 }
+
+const Recipe& Arguments::recipe() const {
+  static const Recipe none;
+  return recipe_ ? *recipe_ : none;
+}
+
+void Arguments::set_recipe(Recipe recipe) { recipe_ = std::make_shared<Recipe>(std::move(recipe)); }
 
 std::vector<std::string> Arguments::all(std::string_view name) const {
   return has(name) ? values_.find(name)->second : std::vector<std::string>{};

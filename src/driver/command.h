@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -10,6 +11,8 @@
 // Commands as data. The command line, recipes and the manual all take their options from here.
 
 namespace sprat {
+
+struct Recipe;
 
 struct CommandOption {
   enum class Kind : uint8_t {
@@ -53,10 +56,18 @@ class Arguments {
   // The value's place among `choices`.
   std::optional<size_t> choice(std::string_view name, const std::vector<std::string>& choices) const;
 
+  // Empty without --recipe.
+  const Recipe& recipe() const;
+  void set_recipe(Recipe recipe);
+
  private:
+  std::shared_ptr<const Recipe> recipe_;
   std::map<std::string, std::vector<std::string>, std::less<>> values_;
 };
 
+// Nothing unless the whole text is a finite number, or a whole number of 0 or more.
+std::optional<double> real_in(std::string_view text);
+std::optional<int64_t> count_in(std::string_view text);
 // Both throw Usage, naming the option.
 double parse_real(std::string_view option, std::string_view text);
 int64_t parse_count(std::string_view option, std::string_view text);

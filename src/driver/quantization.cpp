@@ -34,11 +34,10 @@ std::unique_ptr<Samples> random_samples_for(const Graph& graph) {
 
 }  // namespace
 
-Quantizer::Quantizer(const Arguments& arguments, const CommandOptions& options, std::vector<LayerOverride> layers,
-                     const Target& target)
+Quantizer::Quantizer(const Arguments& arguments, const CommandOptions& options, const Target& target)
     : arguments_(&arguments),
       options_(&options),
-      job_({.target = &target, .overrides = std::move(layers)}),
+      job_({.target = &target, .overrides = arguments.recipe().layers}),
       budget_({arguments.real("min-snr"), arguments.real("max-drop")}) {
   using enum ElementType;
   if (const std::optional<size_t> type = arguments.choice("io-type", {"float32", "int8", "uint8", "int16"})) {
@@ -192,7 +191,7 @@ std::string Quantizer::recipe_path() const {
 
 std::optional<OutputFile> Quantizer::found_recipe() const {
   if (!budget_.is_set()) return std::nullopt;
-  Recipe recipe = {{}, job_.overrides};
+  Recipe recipe = {{}, job_.overrides, arguments_->recipe().tables};
   recipe.layers.insert(recipe.layers.end(), raised_.begin(), raised_.end());
   constexpr std::string_view kLeftOut[] = {"model",    "output", "recipe", "min-snr",
                                            "max-drop", "trace",  "report", "project"};

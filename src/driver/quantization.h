@@ -8,17 +8,13 @@
 
 namespace sprat {
 
-// --quantize and all that goes with it, and --recipe.
+// --quantize and all that goes with it.
 CommandOptions quantization_options();
-
-// Fills in the options that --recipe sets and the user did not type, and returns the recipe's layers.
-std::vector<LayerOverride> apply_recipe(Arguments& arguments, const CommandOptions& options);
 
 class Quantizer {
  public:
   // Throws Usage for options that do not go together. The arguments must outlive it.
-  Quantizer(const Arguments& arguments, const CommandOptions& options, std::vector<LayerOverride> layers,
-            const Target& target);
+  Quantizer(const Arguments& arguments, const CommandOptions& options, const Target& target);
 
   // Whether the model is to change at all: its arithmetic, or the types of its ports.
   bool has_work() const { return job_.scheme != nullptr || port_type_; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "driver/extend.h"
 #include "formats/onnx/reader.h"
 #include "formats/pt2/reader.h"
 #include "formats/tflite/reader.h"
@@ -95,6 +96,7 @@ CommandOptions source_options() {
       {"input-shape", "NAME=1x3x224x224", "Fix an input's open dimensions; repeatable", CommandOption::Kind::Repeated},
       {"input-value", "NAME=16000", "Turn an input into a constant; repeatable", CommandOption::Kind::Repeated},
       {"signature", "NAME", "Read only this signature"},
+      {"recipe", "FILE.toml", "Options, settings for single layers, and steps before and after the model; flags win"},
   };
 }
 
@@ -155,6 +157,12 @@ Model load_model(const std::string& path, ReadOptions options, Notes& notes) {
     }
     return model;
   });
+}
+
+Model load_source(const std::string& path, const Arguments& arguments, const ReadOptions& options, Notes& notes) {
+  Model model = load_model(path, options, notes);
+  extend_model(model, arguments, notes);
+  return model;
 }
 
 }  // namespace sprat

@@ -175,22 +175,17 @@ void Optimizer::report_cycle(int64_t since, const std::string& what) const {
               "leave one of them out with --skip-pass");
 }
 
-Optimizer::PortOrders Optimizer::change_io_layout(Model& model) {
-  PortOrders orders = {std::vector<Ints>(model.main().input_ports().size()),
-                       std::vector<Ints>(model.main().output_ports().size())};
-  if (!options_.io_layout) return orders;
+void Optimizer::change_io_layout(Model& model) {
+  if (!options_.io_layout) return;
+  bool has_changed = false;
   stage("io-layout", model, [&] {
     for (const auto& graph : model.graphs) {
-      std::vector<Ints> inputs = move_input_channels(*graph, model.source, *options_.io_layout);
-      std::vector<Ints> outputs = move_output_channels(*graph, model.source, *options_.io_layout);
-      if (graph == model.graphs.front()) orders = {std::move(inputs), std::move(outputs)};
+      has_changed |= move_input_channels(*graph, model.source, *options_.io_layout);
+      has_changed |= move_output_channels(*graph, model.source, *options_.io_layout);
     }
   });
-  const auto is_unchanged = [](const Ints& order) { return order.empty(); };
-  if (std::ranges::all_of(orders.inputs, is_unchanged) && std::ranges::all_of(orders.outputs, is_unchanged)) {
+  if (!has_changed)
     context_.notes.note("--io-layout changed nothing: no input or output is an image in the other layout");
-  }
-  return orders;
 }
 
 void Optimizer::stage(std::string_view name, Model& model, const std::function<void()>& step) {

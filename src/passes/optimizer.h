@@ -25,14 +25,8 @@ class Optimizer {
   // Sets PassOptions::will_quantize for the calls that follow.
   void expect_quantizing(bool will_quantize) { options_.will_quantize = will_quantize; }
 
-  // Changes the interface as PassOptions::io_layout asks; call it once, before optimize(). Returns what it did to the
-  // first graph, so that the result can still be compared with the source.
-  struct PortOrders {
-    // For each port, the order that transposes the source's tensor into the new one. Empty if it is unchanged.
-    std::vector<Ints> inputs;
-    std::vector<Ints> outputs;
-  };
-  PortOrders change_io_layout(Model& model);
+  // Changes the interface as PassOptions::io_layout asks; call it once, before optimize().
+  void change_io_layout(Model& model);
 
   // Runs a step that is not a pass, such as quantization, and traces it as if it were.
   void stage(std::string_view name, Model& model, const std::function<void()>& step);

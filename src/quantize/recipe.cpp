@@ -62,6 +62,12 @@ LayerOverride layer_from(const toml::node& node) {
   return layer;
 }
 
+RecipeTable table_from(std::string_view name, const toml::node& node, bool is_repeated) {
+  RecipeTable table = {std::string(name), node.source().begin.line, is_repeated};
+  for (const auto& [key, value] : *node.as_table()) table.values[std::string(key.str())] = texts_of_toml(value);
+  return table;
+}
+
 Recipe recipe_from(const toml::table& table) {
   const std::optional<int64_t> version = table["version"].value_exact<int64_t>();
   if (!version) usage_error("a recipe starts with `version = {}`", kRecipeVersion);
@@ -72,6 +78,10 @@ Recipe recipe_from(const toml::table& table) {
     if (key == "layer") {
       if (!value.is_array()) usage_error("line {}: layers are written as [[layer]] tables", value.source().begin.line);
       for (const toml::node& layer : *value.as_array()) recipe.layers.push_back(layer_from(layer));
+    } else if (value.is_table()) {
+      recipe.tables.push_back(table_from(key.str(), value, false));
+    } else if (value.is_array_of_tables()) {
+      for (const toml::node& item : *value.as_array()) recipe.tables.push_back(table_from(key.str(), item, true));
     } else if (key != "version") {
       recipe.options[std::string(key.str())] = texts_of_toml(value);
     }
@@ -90,6 +100,13 @@ std::string toml_string(std::string_view text) {
   return quoted + '"';
 }
 
+std::string toml_line(const std::string& key, const std::vector<std::string>& values) {
+  std::vector<std::string> items;
+  for (const std::string& value : values)
+    items.push_back(value == "true" || value == "false" ? value : toml_string(value));
+  return fmt::format("{} = {}\n", key, items.size() == 1 ? items[0] : "[" + join(items) + "]");
+}
+
 }  // namespace
 
 Recipe read_recipe(const std::string& path) {
@@ -105,11 +122,10 @@ Recipe read_recipe(const std::string& path) {
 
 std::string to_toml(const Recipe& recipe) {
   std::string text = fmt::format("version = {}\n", kRecipeVersion);
-  for (const auto& [name, values] : recipe.options) {
-    std::vector<std::string> items;
-    for (const std::string& value : values)
-      items.push_back(value == "true" || value == "false" ? value : toml_string(value));
-    text += fmt::format("{} = {}\n", name, items.size() == 1 ? items[0] : "[" + join(items) + "]");
+  for (const auto& [name, values] : recipe.options) text += toml_line(name, values);
+  for (const RecipeTable& table : recipe.tables) {
+    text += table.is_repeated ? "\n[[" + table.name + "]]\n" : "\n[" + table.name + "]\n";
+    for (const auto& [key, values] : table.values) text += toml_line(key, values);
   }
   for (const LayerOverride& layer : recipe.layers) {
     text += "\n[[layer]]\n";

@@ -137,14 +137,13 @@ TEST(Optimizer, IoLayoutRemovesTheOuterTransposes) {
   Model model = model_from(kLayer);
   Notes notes;
   Optimizer optimizer({.io_layout = Layout::ChannelsLast}, target_named("litert"), notes);
-  const Optimizer::PortOrders orders = optimizer.change_io_layout(model);
+  optimizer.change_io_layout(model);
   optimizer.optimize(model);
-  EXPECT_EQ(orders.inputs[0], (Ints{0, 2, 3, 1}));
-  EXPECT_EQ(orders.outputs[0], (Ints{0, 2, 3, 1}));
+  EXPECT_EQ(model.main().inputs()[0]->shape().back(), model_from(kLayer).main().inputs()[0]->shape()[1]);
   EXPECT_EQ(operators_of(model.main()), "conv");
   EXPECT_EQ(model.main().outputs()[0]->type().to_string(), "f32[1,5,5,8]");
 
-  EXPECT_EQ(optimizer.change_io_layout(model).inputs[0], Ints{});
+  optimizer.change_io_layout(model);
   EXPECT_CONTAINS(notes.entries().at(0).text, "changed nothing");
 }
 

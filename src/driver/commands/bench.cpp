@@ -75,7 +75,7 @@ CommandOptions bench_options() {
       {"compiler", "gcc|clang", "What builds the model's C; the default is gcc"},
       {"c-flags", "FLAGS", "Its flags, in place of -O2: --c-flags=\"-Os -g\""},
   };
-  // Searches and recipes write files, which is for convert to do.
+  // Searches write files, which is for convert to do.
   CommandOptions quantizing = quantization_options();
   std::erase_if(quantizing, [](const CommandOption& option) {
     return option.name != "quantize" && option.name != "calibration" && option.name != "effort" &&
@@ -92,11 +92,11 @@ Outcome bench_model(const Arguments& arguments, Notes& notes) {
   if (arguments.has("c-flags")) build.c_flags = arguments.text("c-flags");
   const COptions options = c_options_from(arguments, target);
   const CommandOptions declared = bench_options();
-  Quantizer quantizer(arguments, declared, {}, target);
+  Quantizer quantizer(arguments, declared, target);
   ReadOptions reading = read_options_from(arguments);
   reading.open_batch_is_one = true;
 
-  Model model = load_model(path, reading, notes);
+  Model model = load_source(path, arguments, reading, notes);
   const Measurement result = about_file(path, [&] {
     expect_one_signature(model, Format::C);
     Optimizer optimizer({}, target, notes);

@@ -30,7 +30,7 @@ Outcome calibrate_model(const Arguments& arguments, Notes& notes) {
   const Target& target = target_named(arguments);
   ReadOptions reading = read_options_from(arguments);
   reading.open_batch_is_one = target.format == Format::C;
-  const Model model = load_model(path, reading, notes);
+  const Model model = load_source(path, arguments, reading, notes);
   const std::shared_ptr<Graph> graph =
       about_file(path, [&] { return graph_to_calibrate(model, arguments, target, notes); });
 

@@ -70,7 +70,7 @@ Model load_candidate(const std::string& path, ReadOptions reading, Notes& notes)
 Outcome compare_models(const Arguments& arguments, Notes& notes) {
   constexpr size_t kRandomSamples = 4;
   const std::string first = arguments.text("reference"), second = arguments.text("candidate");
-  const Model reference = load_model(first, read_options_from(arguments), notes);
+  const Model reference = load_source(first, arguments, read_options_from(arguments), notes);
   const Model candidate = load_candidate(second, read_options_from(arguments), notes);
   if (!arguments.has("data")) notes.note("the inputs are random; a quantized model is judged fairly only with --data");
   const std::unique_ptr<Samples> samples =

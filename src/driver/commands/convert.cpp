@@ -1,5 +1,6 @@
 #include "driver/check.h"
 #include "driver/commands/commands.h"
+#include "driver/extend.h"
 #include "driver/firmware.h"
 #include "driver/integer_stage.h"
 #include "driver/model_report.h"
@@ -55,76 +56,119 @@ void verify_result(const Model& model) {
   }
 }
 
+// One run of the pipeline. The arguments and notes must outlive it.
+class Conversion {
+ public:
+  Conversion(const Arguments& arguments, Notes& notes)
+      : arguments_(arguments),
+        notes_(notes),
+        output_(output_options_from(arguments)),
+        target_(*output_.target),
+        checks_(!arguments.has("no-check")),
+        optimizer_(pass_options_from(arguments), target_, notes),
+        quantizer_(arguments, options_, target_) {
+    if (arguments.has("project") && target_.format != Format::C) usage_error("--project is only for .c outputs");
+  }
+
+  Outcome run(const ModelLoader& load, const ExtraPasses& extra_passes) {
+    const std::string path = arguments_.text("model");
+    ReadOptions reading = read_options_from(arguments_);
+    reading.open_batch_is_one = target_.format == Format::C;
+    model_ = load(path, reading, notes_);
+    extend_model(model_, arguments_, notes_);
+    about_file(path, [&] {
+      optimize(extra_passes);
+      if (quantizer_.has_work()) quantize();
+      encoded_ = encode_model(model_, output_, notes_);
+      if (checks_) check(read_back(model_, encoded_, target_).value_or(model_), "converting");
+    });
+    Outcome outcome = summary();
+    write(outcome);
+    return outcome;
+  }
+
+ private:
+  void optimize(const ExtraPasses& extra_passes) {
+    optimizer_.change_io_layout(model_);
+    signal_to_noise_ = use_integer_operators(model_, target_, optimizer_, checks_, notes_);
+    reference_ = model_.clone();
+    optimizer_.expect_quantizing(quantizer_.makes_integers());
+    optimizer_.optimize(model_);
+    if (extra_passes) extra_passes(model_, optimizer_);
+    verify_result(model_);
+  }
+
+  // The steps on either side of quantizing must keep the answers, and are checked apart.
+  void quantize() {
+    if (checks_) check(model_, "optimizing");
+    optimizer_.stage("quantize", model_, [&] { quantizer_.quantize(model_, notes_); });
+    verify_result(model_);
+    reference_ = model_.clone();
+    optimizer_.expect_quantizing(false);
+    optimizer_.optimize(model_);
+    verify_result(model_);
+    quantizer_.measure(model_, notes_);
+  }
+
+  void check(const Model& changed, std::string_view step) {
+    // Quantizing makes two checks and a measurement, which would otherwise take as long as calibrating.
+    const size_t samples = quantizer_.makes_integers() ? 1 : kCheckSamples;
+    const std::optional<double> db = expect_same_answers(reference_, changed, step, notes_, samples);
+    if (db) signal_to_noise_ = std::min(*db, signal_to_noise_.value_or(*db));
+  }
+
+  Outcome summary() const {
+    const std::string compared = quantizer_.has_work() ? " apart from quantizing" : " against the source";
+    SummaryRows rows = quantizer_.summary();
+    rows.emplace_back("error", signal_to_noise_ ? decibels_text(*signal_to_noise_) + compared : "not checked");
+    Outcome outcome = summarize(model_, encoded_, target_, rows);
+    quantizer_.describe(outcome.json);
+    outcome.json.set("checked", signal_to_noise_.has_value()).set("snr_db", signal_to_noise_);
+    return outcome;
+  }
+
+  void write(const Outcome& outcome) const {
+    std::vector<OutputFile> files = encoded_.files;
+    if (std::optional<OutputFile> recipe = quantizer_.found_recipe()) files.push_back(std::move(*recipe));
+    if (arguments_.has("report")) {
+      const ModelReport report = {arguments_.text("model"),
+                                  outcome.text,
+                                  &model_.main(),
+                                  encoded_.arena,
+                                  quantizer_.layer_errors(model_, notes_),
+                                  optimizer_.tallies()};
+      files.push_back(report.as_page(arguments_.text("report")));
+    }
+    if (const std::string folder = arguments_.text("project"); !folder.empty()) {
+      for (OutputFile& file : firmware_project(folder, model_.main(), encoded_, target_))
+        files.push_back(std::move(file));
+      make_folder(folder + "/qemu");
+    }
+    write_files(files);
+  }
+
+  const Arguments& arguments_;
+  Notes& notes_;
+  const CommandOptions options_ = convert_options();
+  const OutputOptions output_;
+  const Target& target_;
+  const bool checks_;
+  Optimizer optimizer_;
+  Quantizer quantizer_;
+  Model model_;
+  // What the next check compares with.
+  Model reference_;
+  EncodedModel encoded_;
+  std::optional<double> signal_to_noise_;
+};
+
 }  // namespace
 
-Outcome convert_loaded(const ModelLoader& load, const Arguments& typed, Notes& notes, const ExtraPasses& extra_passes) {
-  const CommandOptions options = convert_options();
-  Arguments arguments = typed;
-  std::vector<LayerOverride> layers = apply_recipe(arguments, options);
+Outcome convert_loaded(const ModelLoader& load, const Arguments& arguments, Notes& notes,
+                       const ExtraPasses& extra_passes) {
   if (!arguments.has("output"))
     throw Error(ErrorKind::Usage, "convert needs --output", "for example: sprat convert model.onnx -o model.tflite");
-  const std::string path = arguments.text("model");
-  const OutputOptions output = output_options_from(arguments);
-  const Target& target = *output.target;
-  if (arguments.has("project") && target.format != Format::C) usage_error("--project is only for .c outputs");
-  const bool checks = !arguments.has("no-check");
-  Optimizer optimizer(pass_options_from(arguments), target, notes);
-  Quantizer quantizer(arguments, options, std::move(layers), target);
-  ReadOptions reading = read_options_from(arguments);
-  reading.open_batch_is_one = target.format == Format::C;
-
-  Model model = load(path, reading, notes);
-  std::optional<double> signal_to_noise;
-  const EncodedModel encoded = about_file(path, [&] {
-    optimizer.change_io_layout(model);
-    signal_to_noise = use_integer_operators(model, target, optimizer, checks, notes);
-    Model source = model.clone();
-    const auto check = [&](const Model& changed, std::string_view step) {
-      // Quantizing makes two checks and a measurement, which would otherwise take as long as calibrating.
-      const std::optional<double> db =
-          expect_same_answers(source, changed, step, notes, quantizer.makes_integers() ? 1 : kCheckSamples);
-      if (db) signal_to_noise = std::min(*db, signal_to_noise.value_or(*db));
-    };
-    optimizer.expect_quantizing(quantizer.makes_integers());
-    optimizer.optimize(model);
-    if (extra_passes) extra_passes(model, optimizer);
-    verify_result(model);
-    if (quantizer.has_work()) {
-      // The steps on either side of quantizing must keep the answers, and are checked apart.
-      if (checks) check(model, "optimizing");
-      optimizer.stage("quantize", model, [&] { quantizer.quantize(model, notes); });
-      verify_result(model);
-      source = model.clone();
-      optimizer.expect_quantizing(false);
-      optimizer.optimize(model);
-      verify_result(model);
-      quantizer.measure(model, notes);
-    }
-    EncodedModel result = encode_model(model, output, notes);
-    if (checks) check(read_back(model, result, target).value_or(model), "converting");
-    return result;
-  });
-
-  const std::string compared = quantizer.has_work() ? " apart from quantizing" : " against the source";
-  SummaryRows rows = quantizer.summary();
-  rows.emplace_back("error", signal_to_noise ? decibels_text(*signal_to_noise) + compared : "not checked");
-  Outcome outcome = summarize(model, encoded, target, rows);
-  quantizer.describe(outcome.json);
-  outcome.json.set("checked", signal_to_noise.has_value()).set("snr_db", signal_to_noise);
-
-  std::vector<OutputFile> files = encoded.files;
-  if (std::optional<OutputFile> recipe = quantizer.found_recipe()) files.push_back(std::move(*recipe));
-  if (arguments.has("report")) {
-    const ModelReport report = {
-        path, outcome.text, &model.main(), encoded.arena, quantizer.layer_errors(model, notes), optimizer.tallies()};
-    files.push_back(report.as_page(arguments.text("report")));
-  }
-  if (const std::string folder = arguments.text("project"); !folder.empty()) {
-    for (OutputFile& file : firmware_project(folder, model.main(), encoded, target)) files.push_back(std::move(file));
-    make_folder(folder + "/qemu");
-  }
-  write_files(files);
-  return outcome;
+  return Conversion(arguments, notes).run(load, extra_passes);
 }
 
 Command convert_command() {

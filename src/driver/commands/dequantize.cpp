@@ -15,7 +15,7 @@ Outcome dequantize_model(const Arguments& arguments, Notes& notes) {
   const OutputOptions output = output_options_from(arguments);
   ReadOptions reading = read_options_from(arguments);
   reading.open_batch_is_one = output.target->format == Format::C;
-  Model model = load_model(path, reading, notes);
+  Model model = load_source(path, arguments, reading, notes);
   const EncodedModel encoded = about_file(path, [&] {
     for (std::shared_ptr<Graph>& graph : model.graphs) graph = dequantized(*graph);
     // What the source says of its integer inputs and its memory no longer holds.

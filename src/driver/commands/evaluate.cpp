@@ -8,7 +8,7 @@ namespace {
 
 Outcome evaluate_model(const Arguments& arguments, Notes& notes) {
   const std::string path = arguments.text("model");
-  const Model model = load_model(path, read_options_from(arguments), notes);
+  const Model model = load_source(path, arguments, read_options_from(arguments), notes);
   const std::unique_ptr<Samples> samples =
       open_samples(arguments.text("data"), model.main(), image_options_from(arguments), &notes);
   const Accuracy accuracy = about_file(path, [&] { return measure_accuracy(model.main(), *samples, notes); });

@@ -62,7 +62,7 @@ Json describe_signature(const Graph& graph, std::string& text) {
 
 Outcome inspect_model(const Arguments& arguments, Notes& notes) {
   const std::string path = arguments.text("model");
-  const Model model = load_model(path, read_options_from(arguments), notes);
+  const Model model = load_source(path, arguments, read_options_from(arguments), notes);
   const ModelFacts facts = about_file(path, [&] { return ModelFacts::of(model); });
   std::string text;
   Json signatures = Json::array();

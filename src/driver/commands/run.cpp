@@ -70,7 +70,7 @@ Outcome run_model(const Arguments& arguments, Notes& notes) {
       extension_of(output).empty() || output.ends_with('/') || std::filesystem::is_directory(output, ignored);
   if (!to_folder && extension_of(output) != ".npz") usage_error("{}: run writes a .npz file or a folder", output);
 
-  const Model model = load_model(path, read_options_from(arguments), notes);
+  const Model model = load_source(path, arguments, read_options_from(arguments), notes);
   const Graph& graph = model.main();
   const std::unique_ptr<Samples> samples =
       graph.input_ports().empty() ? samples_of({{}})

@@ -40,7 +40,7 @@ Outcome verify_model(const Arguments& arguments, Notes& notes) {
   const Target* target = arguments.has("target") ? &target_named(arguments) : nullptr;
   ReadOptions reading = read_options_from(arguments);
   reading.open_batch_is_one = target != nullptr && target->format == Format::C;
-  Model model = load_model(path, reading, notes);
+  Model model = load_source(path, arguments, reading, notes);
   Outcome outcome = {fmt::format("{} is a valid {} model\n", printable(path), to_string(model.source)),
                      Json::object().set("format", to_string(model.source))};
   if (target == nullptr) return outcome;

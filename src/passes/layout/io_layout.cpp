@@ -48,29 +48,32 @@ Ints order_for_port(Value* port, Format source, Layout wanted) {
 
 }  // namespace
 
-std::vector<Ints> move_input_channels(Graph& graph, Format source, Layout wanted) {
-  std::vector<Ints> orders;
+bool move_input_channels(Graph& graph, Format source, Layout wanted) {
+  bool has_changed = false;
   for (Value* input : graph.public_inputs()) {
-    const Ints& order = orders.emplace_back(order_for_port(input, source, wanted));
+    const Ints order = order_for_port(input, source, wanted);
     if (order.empty()) continue;
+    has_changed = true;
     const std::vector<Use> uses = input->uses();
     input->set_type(infer_types(Transpose{order}, {{&input->type()}}).at(0));
     Value* as_before = Builder(graph).add(Transpose{inverse(order)}, {input});
     for (const Use& use : uses) use.user->set_input(use.index, as_before);
   }
   graph.tidy();
-  return orders;
+  return has_changed;
 }
 
-std::vector<Ints> move_output_channels(Graph& graph, Format source, Layout wanted) {
-  std::vector<Ints> orders;
+bool move_output_channels(Graph& graph, Format source, Layout wanted) {
+  bool has_changed = false;
   for (size_t index = 0; index < graph.output_ports().size(); ++index) {
     Value* output = graph.outputs()[index];
-    const Ints& order = orders.emplace_back(order_for_port(output, source, wanted));
-    if (!order.empty()) graph.set_output(index, Builder(graph).add(Transpose{order}, {output}));
+    const Ints order = order_for_port(output, source, wanted);
+    if (order.empty()) continue;
+    has_changed = true;
+    graph.set_output(index, Builder(graph).add(Transpose{order}, {output}));
   }
   graph.tidy();
-  return orders;
+  return has_changed;
 }
 
 }  // namespace sprat

@@ -1,0 +1,40 @@
+#include "driver/extend.h"
+
+#include <algorithm>
+
+#include "driver/recipe_options.h"
+#include "support/about_file.h"
+#include "support/text.h"
+
+namespace sprat {
+namespace {
+
+struct Extension {
+  std::string_view table;
+  void (*apply)(Model&, const RecipeTable&, Notes&);
+};
+
+// In the order in which they are applied, whatever their order in the file.
+const std::vector<Extension> kExtensions = {};
+
+}  // namespace
+
+void extend_model(Model& model, const Arguments& arguments, Notes& notes) {
+  const std::vector<RecipeTable>& tables = arguments.recipe().tables;
+  about_file(arguments.text("recipe"), [&] {
+    std::vector<std::string> known = {"layer"};
+    for (const Extension& extension : kExtensions) known.emplace_back(extension.table);
+    for (const RecipeTable& table : tables) {
+      if (std::ranges::count(known, table.name) > 0) continue;
+      throw Error(ErrorKind::Usage, fmt::format("line {}: there is no table '{}'", table.line, printable(table.name)),
+                  suggestion(table.name, known));
+    }
+    for (const Extension& extension : kExtensions) {
+      for (const RecipeTable& table : tables) {
+        if (table.name == extension.table) extension.apply(model, table, notes);
+      }
+    }
+  });
+}
+
+}  // namespace sprat
