@@ -6,6 +6,7 @@
 #include "ops/indexing.h"
 #include "ops/recurrent.h"
 #include "quantize/converter.h"
+#include "quantize/narrow_weights.h"
 #include "support/error.h"
 
 // Schemes that shrink the weights and keep float activations.
@@ -27,6 +28,8 @@ Tensor halved(const Tensor& tensor, ElementType element) {
 
 Tensor compacted(const Tensor& tensor, const Converter& converter, bool allows_per_channel) {
   if (is_float(converter.scheme().weights)) return halved(tensor, converter.scheme().weights);
+  if (const auto narrow = NarrowFormat::of(converter.scheme(), converter.settings(), converter.job().effort))
+    return round_narrow(tensor, *narrow);
   const WeightFormat format = WeightFormat::of(converter.scheme(), converter.settings(), allows_per_channel);
   const RealLayer layer = RealLayer::of(tensor, nullptr);
   return round_weights(layer, weight_type(layer, format, {}), format);
@@ -37,9 +40,10 @@ bool accepts_compact_layer(const Node& node, const Scheme& /*scheme*/, const Tar
 }
 
 Values build_compact_layer(const Node& node, Converter& converter) {
-  const bool is_dynamic = converter.scheme().kind == Scheme::Kind::Dynamic;
   Value* weights =
       converter.constant(compacted(*constant_behind(node.input(1)), converter, true), node.input(1)->name());
+  const bool is_dynamic =
+      converter.scheme().kind == Scheme::Kind::Dynamic && weights->type().quantization->block_size == 0;
   Values operands = {converter.unchanged(node.input(0)), weights};
   if (node.input(2) != nullptr) operands.push_back(converter.unchanged(node.input(2)));
   const DynamicRange range = is_dynamic ? DynamicRange::Asymmetric : DynamicRange::Off;
@@ -79,8 +83,10 @@ Values build_with_matrices(const Node& node, Converter& converter) {
 Values build_compact_table(const Node& node, Converter& converter) {
   const Value& table = *node.input(0);
   Tensor stored = compacted(*table.constant(), converter, false);
-  if (stored.type().is_quantized() && !stored.type().quantization->per_tensor())
-    return build_with_matrices(node, converter);
+  if (stored.type().is_quantized() && (!stored.type().quantization->per_tensor() || stored.type().highest() <= 7)) {
+    Value* reals = widened(converter, converter.constant(std::move(stored), table.name()));
+    return converter.rebuild(node, node.attributes(), {reals, converter.unchanged(node.input(1))});
+  }
   Value* rows = converter.add(
       node.attributes(), {converter.constant(std::move(stored), table.name()), converter.unchanged(node.input(1))});
   return {widened(converter, rows)};
@@ -110,6 +116,8 @@ std::vector<Handler> compact_handlers() {
   using enum OptionDeclaration::Kind;
   const std::vector<std::string_view> schemes =
       schemes_where([](const Scheme& scheme) { return !scheme.is_integer(); });
+  const OptionDeclaration block_size = {
+      "block-size", Integer, "0", "How many weights of a matrix's row share a scale; 0 for the whole row", "", 0, 4096};
   std::vector<Handler> handlers = {
       {"weighted",
        {},
@@ -117,8 +125,8 @@ std::vector<Handler> compact_handlers() {
         {"weight-bits", Integer, "auto", "The width of integer weights", "", 4, 16},
         {"equalize", Choice, "auto", "Which ranges are evened out between the channels of a layer's result",
          "activations|weights|off"}}},
-      {"weighted", schemes, {}, accepts_compact_layer, build_compact_layer},
-      {"gather", schemes, {}, accepts_matrices, build_compact_table},
+      {"weighted", schemes, {block_size}, accepts_compact_layer, build_compact_layer},
+      {"gather", schemes, {block_size}, accepts_matrices, build_compact_table},
   };
   for (const std::string_view name : {"matmul", "lstm", "gru"}) {
     handlers.push_back({name, schemes, {}, accepts_matrices, build_with_matrices});

@@ -101,7 +101,7 @@ Values build_layer(const Node& node, Converter& converter) {
   RealLayer layer = RealLayer::of(given, constant_behind(node.input(2)));
   const std::vector<float> least = least_scales(layer, input->type(), converter.planned_storage(*node.result()));
 
-  bool is_trained = keeps_own_grid(given.type(), converter.scheme());
+  bool is_trained = keeps_own_grid(given.type(), converter.scheme()) && given.type().highest() <= format.range.high;
   for (size_t c = 0; is_trained && c < least.size(); ++c) {
     const std::vector<float>& scales = given.type().quantization->scales;
     is_trained = scales[c % scales.size()] >= least[c];

@@ -20,6 +20,7 @@ std::span<const Scheme> all_schemes() {
       {"pow2-int16", "int16 with scales that are powers of two", Integer, I16, I16, true, "pow2-int8"},
       {"int8-dynamic", "int8 weights; activations are quantized at run time", Dynamic, F32, I8},
       {"int8-weights", "int8 weights and float arithmetic", Weights, F32, I8},
+      {"int4-weights", "packed int4 weights and float arithmetic", Weights, F32, I8, false, "", 4},
       {"float16", "float16 weights and float arithmetic", Weights, F32, F16},
       {"bfloat16", "bfloat16 weights and float arithmetic", Weights, F32, BF16},
   };

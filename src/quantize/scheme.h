@@ -21,6 +21,8 @@ struct Scheme {
   bool power_of_two = false;
   // The scheme like it with the other width of activation, of 8 and 16 bits.
   std::string_view other_width;
+  // The width of its weights, if less than their element type's.
+  int64_t weight_bits = 0;
 
   bool is_integer() const { return kind == Kind::Integer; }
   bool is_symmetric() const { return power_of_two || activations == ElementType::I16; }

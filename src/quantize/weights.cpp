@@ -14,7 +14,7 @@ double accumulator_limit(const Type& input) { return input.element == ElementTyp
 }  // namespace
 
 WeightFormat WeightFormat::of(const Scheme& scheme, const Settings& settings, bool allows_per_channel) {
-  const auto width = static_cast<int64_t>(8 * size_of(scheme.weights));
+  const auto width = scheme.weight_bits > 0 ? scheme.weight_bits : static_cast<int64_t>(8 * size_of(scheme.weights));
   const auto bits = static_cast<int64_t>(settings.number("weight-bits").value_or(width));
   if (bits > width) usage_error("{} has weights of at most {} bits, not {}", scheme.name, width, bits);
   IntegerRange range = range_of({scheme.weights, bits});

@@ -1,5 +1,7 @@
 // The marks that PyTorch's quantization flows leave in a float graph, as Quantize and Dequantize.
 
+#include <algorithm>
+
 #include "formats/pt2/aten/common.h"
 #include "ops/conversion.h"
 
@@ -37,13 +39,32 @@ Value* real_bound(Builder& b, const Type& type, int64_t stored) {
   return b.constant(Tensor::of(shape, reals));
 }
 
+// Weights, and what is computed from them alone, as when batch norm is folded into them in training.
+bool is_made_of_constants(const Value* value, int depth = 8) {
+  if (value == nullptr || value->constant() != nullptr) return true;
+  return depth > 0 && value->producer() != nullptr &&
+         std::ranges::all_of(value->producer()->inputs(),
+                             [&](const Value* input) { return is_made_of_constants(input, depth - 1); });
+}
+
+// Signed weights whose range fits four bits are marked so, and writers then pack them.
+Type with_narrow_weights(Call& c, const Type& type) {
+  const bool fits =
+      type.element == ElementType::I8 && c.integer("quant_min", -128) >= -8 && c.integer("quant_max", 127) <= 7;
+  Quantization narrow = *type.quantization;
+  const bool is_centred = std::ranges::count(narrow.zero_points, 0) == std::ssize(narrow.zero_points);
+  narrow.bits = 4;
+  return fits && is_centred && is_made_of_constants(c.self()) ? type.with_quantization(type.element, std::move(narrow))
+                                                              : type;
+}
+
 Value* quantized_input(Call& c, ElementType storage) {
-  const Type type = quantized_type(c, storage);
+  const Type type = with_narrow_weights(c, quantized_type(c, storage));
   const int64_t low = c.integer("quant_min");
   const int64_t high = c.integer("quant_max");
   Value* x = c.operand(0, ElementType::F32);
-  if (low > type.lowest()) x = build::binary(c.b, BinaryKind::Maximum, x, real_bound(c.b, type, low));
-  if (high < type.highest()) x = build::binary(c.b, BinaryKind::Minimum, x, real_bound(c.b, type, high));
+  if (low > lowest_of(storage)) x = build::binary(c.b, BinaryKind::Maximum, x, real_bound(c.b, type, low));
+  if (high < highest_of(storage)) x = build::binary(c.b, BinaryKind::Minimum, x, real_bound(c.b, type, high));
   return c.b.add_as(type, Quantize{.ties_to_even = true}, {x});
 }
 
@@ -58,8 +79,13 @@ Value* quantize_to_integers(Call& c) {
 Value* dequantize_integers(Call& c) {
   c.ignore({"quant_min", "quant_max", "out_dtype"});
   Value* x = c.self();
-  const Type type = quantized_type(c, x->type().element);
-  if (x->constant() != nullptr) return dequantized(c, c.b.constant(x->constant()->reinterpreted(type), x->name()));
+  const Type type = with_narrow_weights(c, quantized_type(c, x->type().element));
+  if (x->constant() != nullptr) {
+    const auto is_outside = [&](int8_t stored) { return stored < type.lowest() || stored > type.highest(); };
+    if (type.quantization->bits != 0 && std::ranges::any_of(x->constant()->values<int8_t>(), is_outside))
+      malformed("its integers lie outside the range that it states");
+    return dequantized(c, c.b.constant(x->constant()->reinterpreted(type), x->name()));
+  }
   const Node* cast = x->producer_if<Cast>();
   if (cast != nullptr && cast->input(0)->type() == type) return dequantized(c, cast->input(0));
   return dequantized(c, c.b.add_as(type, Cast{type.element}, {x}));

@@ -4,6 +4,7 @@
 
 #include "formats/tflite/sparse.h"
 #include "formats/tflite/tensors.h"
+#include "formats/tflite/write/narrow_weights.h"
 #include "formats/tflite/write/pieces.h"
 #include "formats/tflite/write/unused.h"
 #include "formats/tflite/write/versions.h"
@@ -28,6 +29,7 @@ Subgraph SubgraphWriter::write(const Graph& graph, bool is_signature) {
 Subgraph SubgraphWriter::finish(std::string name) {
   subgraph_.name = std::move(name);
   drop_unused(subgraph_);
+  unpack_unreadable_nibbles(subgraph_, target(), writing_.notes);
   name_tensors();
   for (FileOperator& op : subgraph_.operators) op.version = std::max(op.version, lowest_version(op, subgraph_));
   return std::move(subgraph_);

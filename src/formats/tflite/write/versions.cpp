@@ -123,7 +123,7 @@ class VersionFinder {
       case MUL: return for_mul();
       case RESIZE_BILINEAR: return options.flag("half_pixel") ? 3 : 1;
       case RESIZE_NEAREST_NEIGHBOR: return options.flag("half_pixel") || options.flag("align_corners") ? 3 : 1;
-      case GATHER: return input(0).type == TensorType::I4 ? 7 : options.flag("batch_axes") ? 5 : 1;
+      case GATHER: return options.flag("batch_axes") ? 5 : 1;
       case DYNAMIC_UPDATE_SLICE: return input(2).type == TensorType::I64 ? 2 : 1;
       case TRANSPOSE: return output().shape.size() > 5 ? 6 : 1;
       case FLOOR_DIV: return output().type == TensorType::F32 ? 2 : 1;

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "formats/tflite/ggml.h"
 #include "formats/tflite/tensors.h"
+#include "formats/tflite/write/narrow_weights.h"
 #include "formats/tflite/write/pieces.h"
 #include "ops/folding.h"
 #include "ops/linear.h"
@@ -125,14 +125,31 @@ TensorId write_transposed_conv(SubgraphWriter& w, const Node& node, const Transp
 
 TensorId fully_connected_weights(SubgraphWriter& w, const Node& node, DynamicRange range) {
   const Tensor* constant = node.input(1)->constant();
-  std::optional<FileTensor> ggml;
-  if (constant != nullptr && w.target().format == Format::Circle) ggml = encode_ggml(*constant);
-  if (!ggml) return write_weights(w, node, range);
-  ggml->name = node.input(1)->name();
-  return w.add_tensor(constant->type(), *std::move(ggml));
+  const bool may_have_blocks = constant != nullptr && node.input(0)->type().element == ElementType::F32;
+  const auto blocks = may_have_blocks ? write_block_matrix(w, *constant, node.input(1)->name()) : std::nullopt;
+  return blocks ? *blocks : write_weights(w, node, range);
+}
+
+// TFLite Micro reads packed weights with a scale for each channel only in convolutions.
+std::optional<TensorId> write_as_convolution(SubgraphWriter& w, const Node& node, const FullyConnected& layer) {
+  const Type &x = node.input(0)->type(), &weights = node.input(1)->type(), &result = node.result()->type();
+  if (w.target().name != "tflm" || x.element != ElementType::I8 || !x.is_static() || !weights.is_quantized() ||
+      weights.highest() > 7 || weights.quantization->per_tensor() || node.input(1)->constant() == nullptr) {
+    return std::nullopt;
+  }
+  const int64_t outputs = weights.size(0), depth = weights.size(1), rows = x.element_count() / depth;
+  const Tensor filter = node.input(1)->constant()->reinterpreted(weights.with_shape({outputs, 1, 1, depth}));
+  TensorId image = w.reshape(w.input(node), {1, 1, rows, depth});
+  Options options = window_options(w, image, {}, {1, 1}, 0);
+  options.set("dilation_h", 1).set("dilation_w", 1);
+  const TensorId y =
+      apply_activated(w, Builtin::CONV_2D, {image, w.constant(filter, node.input(1)->name()), write_bias(w, node)},
+                      result.with_shape({1, 1, rows, outputs}), options, layer.activation);
+  return w.reshape(y, result.shape);
 }
 
 TensorId write_fully_connected(SubgraphWriter& w, const Node& node, const FullyConnected& layer) {
+  if (const std::optional<TensorId> y = write_as_convolution(w, node, layer)) return *y;
   const TensorId weights = fully_connected_weights(w, node, layer.dynamic_range);
   Type result = node.result()->type();
   // onert always gives a matrix.
@@ -164,6 +181,7 @@ std::optional<TensorId> write_one_layer(SubgraphWriter& w, const Node& node) {
 TensorId write_widened(SubgraphWriter& w, const Tensor& constant, const std::string& name) {
   const Type& type = constant.type();
   const Type wide = type.with_element(ElementType::F32);
+  if (const std::optional<TensorId> reals = write_widened_by_lookup(w, constant, name)) return *reals;
   if (w.target().is_microcontroller) {
     w.writing().notes.note(
         "compact weights of float operators are stored as float32: TFLite Micro would unpack them in RAM");

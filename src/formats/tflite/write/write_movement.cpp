@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "formats/tflite/tensors.h"
+#include "formats/tflite/write/narrow_weights.h"
 #include "formats/tflite/write/pieces.h"
 #include "ir/axes.h"
 #include "ops/conversion.h"
@@ -109,14 +110,18 @@ std::optional<TensorId> write_lookup(SubgraphWriter& w, const Node& node) {
   if (widen == nullptr || node.as<Gather>().axis != 0 || widen->input(0)->constant() == nullptr) return std::nullopt;
   const Type& table = widen->input(0)->type();
   const Quantization& q = *table.quantization;
-  if (table.element != ElementType::I8 || table.rank() != 2 || q.axis > 0 || q.block_size != 0 ||
-      std::ranges::count(q.zero_points, 0) != std::ssize(q.zero_points) || !w.has(Builtin::EMBEDDING_LOOKUP, table)) {
-    return std::nullopt;
-  }
+  const bool is_plain = table.element == ElementType::I8 && table.rank() == 2 && q.axis <= 0 && q.block_size == 0 &&
+                        std::ranges::count(q.zero_points, 0) == std::ssize(q.zero_points) &&
+                        w.has(Builtin::EMBEDDING_LOOKUP, table);
+  const std::optional<TensorId> blocks = write_block_matrix(w, *widen->input(0)->constant(), widen->input(0)->name());
+  const bool is_circle = w.target().format == Format::Circle;
+  if (!blocks && (!is_plain || (is_circle && q.bits == 4))) return std::nullopt;
   const Dim count = product(node.input(1)->shape());
   const TensorId rows = w.reshape(w.cast(write_indices(w, node.input(1)), ElementType::I32), {count});
-  const TensorId found =
-      w.apply(Builtin::EMBEDDING_LOOKUP, {rows, w.input(*widen)}, {ElementType::F32, {count, table.shape[1]}});
+  const Type reals = {ElementType::F32, {count, table.shape[1]}};
+  const TensorId found = blocks && is_circle
+                             ? w.apply(Builtin::GATHER, {*blocks, rows}, reals)
+                             : w.apply(Builtin::EMBEDDING_LOOKUP, {rows, blocks ? *blocks : w.input(*widen)}, reals);
   return w.reshape(found, node.result()->shape());
 }
 
