@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <numeric>
 #include <random>
+#include <utility>
 
-#include "plan/workload.h"
+#include "support/checked_math.h"
 
 namespace sprat::plan {
 
@@ -35,12 +36,51 @@ Placement::Result Placement::lowest_first(const std::vector<size_t>& order) cons
     int64_t offset = 0;
     for (const auto& [low, high] : taken) {
       if (offset <= low) break;
-      if (offset < high) offset = align_up(high, block.alignment);
+      if (offset < high) offset = round_up(high, block.alignment);
     }
     result.offsets[index] = offset;
     result.bytes = std::max(result.bytes, offset + block.bytes);
   }
   return result;
+}
+
+// Narrows the range of each block's offset, wherever a rule leaves it only one side of another block. So it finds how
+// far a chain of outputs, which each start a little below their inputs, must move down.
+bool Placement::may_fit(int64_t bytes) const {
+  std::vector<int64_t> lowest(blocks_.size(), 0), highest;
+  for (const Block& block : blocks_) highest.push_back(bytes - block.bytes);
+  constexpr int kMostRounds = 64;
+  bool has_changed = true;
+  for (int round = 0; round < kMostRounds && has_changed; ++round) {
+    has_changed = false;
+    for (size_t turn = 0; turn < blocks_.size(); ++turn) {
+      const size_t index = round % 2 == 0 ? turn : blocks_.size() - 1 - turn;
+      int64_t &low = lowest[index], &high = highest[index];
+      const std::pair before(low, high);
+      for (const Rule& rule : blocks_[index].rules) {
+        const int64_t below = highest[rule.other] + rule.low, above = lowest[rule.other] + rule.high;
+        if (below < low) low = std::max(low, above);
+        if (above > high) high = std::min(high, below);
+      }
+      if (low > high) return false;
+      has_changed |= before != std::pair(low, high);
+    }
+  }
+  return true;
+}
+
+int64_t Placement::lower_bound(int64_t known) const {
+  if (may_fit(known)) return known;
+  int64_t too_few = known, step = 64;
+  while (!may_fit(too_few + step)) {
+    too_few += step;
+    step *= 2;
+  }
+  while (step > 1) {
+    step /= 2;
+    if (!may_fit(too_few + step)) too_few += step;
+  }
+  return too_few + 1;
 }
 
 Placement::Result Placement::solve(int64_t enough) const {

@@ -20,6 +20,8 @@ class Placement {
   };
   // Searches for a fixed time, or until the blocks fit in `enough` bytes.
   Result solve(int64_t enough) const;
+  // No placement is smaller than this, given that none is smaller than `known`.
+  int64_t lower_bound(int64_t known) const;
 
  private:
   struct Rule {
@@ -32,6 +34,7 @@ class Placement {
   };
 
   Result lowest_first(const std::vector<size_t>& order) const;
+  bool may_fit(int64_t bytes) const;
 
   std::vector<Block> blocks_;
   int64_t rule_count_ = 0;

@@ -39,8 +39,9 @@ class Arrangement {
     add_rules();
   }
 
-  void solve(int64_t enough) {
-    const Placement::Result result = placement_.solve(enough);
+  void solve() {
+    plan_.lower_bound = placement_.lower_bound(plan_.fullest_bytes);
+    const Placement::Result result = placement_.solve(plan_.lower_bound);
     const auto offset_of = [&](size_t block) { return result.offsets[block]; };
     plan_.arena_bytes = result.bytes;
     plan_.offsets.assign(workload_.buffers.size(), 0);
@@ -140,7 +141,7 @@ class Planner {
     for (int attempt = 1; attempt <= kTriesNearBudget && limit > least; ++attempt) {
       Plan plan = placed(staged(*cheapest_cut(limit)));
       if (plan.arena_bytes <= *budget_) return plan;
-      limit = plan.lower_bound - 1 - (plan.arena_bytes - *budget_) / 8 * attempt;
+      limit = plan.fullest_bytes - 1 - (plan.arena_bytes - *budget_) / 8 * attempt;
     }
 
     // These limits do not depend on the budget, so a size that one search reports is found again by the next.
@@ -152,8 +153,8 @@ class Planner {
     std::set<std::pair<int64_t, double>> tried;
     for (const int64_t each : limits) {
       Plan plan = staged(*cheapest_cut(each));
-      if (!tried.emplace(plan.lower_bound, plan.cost).second) continue;
-      if (best && plan.lower_bound > std::max(best->arena_bytes, budget_.value_or(0))) continue;
+      if (!tried.emplace(plan.fullest_bytes, plan.cost).second) continue;
+      if (best && plan.fullest_bytes > std::max(best->arena_bytes, budget_.value_or(0))) continue;
       plan = placed(std::move(plan));
       // Higher limits give faster plans.
       if (!best || plan.arena_bytes <= std::max(best->arena_bytes, budget_.value_or(0))) best = std::move(plan);
@@ -257,7 +258,7 @@ class Planner {
   }
 
   Plan placed(Plan plan) const {
-    Arrangement(workload_, lifetimes_, plan).solve(plan.lower_bound);
+    Arrangement(workload_, lifetimes_, plan).solve();
     return plan;
   }
 
@@ -265,15 +266,15 @@ class Planner {
     Plan plan;
     int64_t place = 0;
     for (const Choice& choice : cut) {
-      if (choice.bytes > plan.lower_bound) {
-        plan.lower_bound = choice.bytes;
+      if (choice.bytes > plan.fullest_bytes) {
+        plan.fullest_bytes = choice.bytes;
         plan.fullest_stage = plan.stages.size();
       }
       plan.stages.push_back(stage_at(place, choice.length, choice.is_stepped));
       plan.cost += choice.cost;
       place += choice.length;
     }
-    plan.lower_bound = std::max(plan.lower_bound, alive_.back());
+    plan.fullest_bytes = std::max(plan.fullest_bytes, alive_.back());
     return plan;
   }
 

@@ -16,8 +16,10 @@ struct Plan {
   // For each buffer, the rows of its ring, or 0 if it is whole.
   std::vector<int64_t> ring_rows;
   int64_t arena_bytes = 0;
-  // What the fullest stage needs, however the buffers are placed.
+  // No placement of these stages' buffers is smaller.
   int64_t lower_bound = 0;
+  // What the fullest stage needs by itself.
+  int64_t fullest_bytes = 0;
   size_t fullest_stage = 0;
   double cost = 0;
 };

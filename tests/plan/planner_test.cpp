@@ -204,6 +204,16 @@ TEST(Planner, AnOutputOverlapsTheRowsThatAreFinished) {
   EXPECT_EQ(network.checked_plan(std::nullopt).arena_bytes, 2200);
 }
 
+TEST(Planner, TheBoundKnowsThatAChainMovesDown) {
+  Network network;
+  BufferId x = network.input(20, 100);
+  for (int layer = 0; layer < 4; ++layer) x = network.window(x, {1, 3, 1}, 100);
+  network.workload.outputs = {x};
+  const Plan plan = network.checked_plan(std::nullopt);
+  EXPECT_GT(plan.lower_bound, plan.fullest_bytes);
+  EXPECT_EQ(plan.arena_bytes, plan.lower_bound);
+}
+
 TEST(Planner, ViewsTakeNoMemory) {
   Network network;
   const BufferId joined = network.concat(network.input(1, 400), network.input(1, 200));
