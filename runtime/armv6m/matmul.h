@@ -39,7 +39,7 @@ static SPRAT_NAKED void sprat_thumb1_dot(SPRAT_IN_REGISTER const int8_t *x, SPRA
 }
 
 /* Defines a sprat_matmul_kernel for one pixel: there are no registers for a second. */
-#define SPRAT_THUMB1_MATMUL(name, pixels, depth, pitch, channels, out_pitch, zero, low, high)                \
+#define SPRAT_THUMB1_MATMUL(name, pixels, depth, pitch, channels, out_pitch, zero, low, high, shifts)        \
   static SPRAT_NOINLINE void name(const int8_t *x, const void *weights, int8_t *out, int8_t *scratch) {      \
     const int32_t *w = (const int32_t *)weights;                                                             \
     (void)scratch;                                                                                           \
@@ -51,15 +51,15 @@ static SPRAT_NAKED void sprat_thumb1_dot(SPRAT_IN_REGISTER const int8_t *x, SPRA
       SPRAT_UNROLL                                                                                           \
       for (int32_t c = 0; c < 4; ++c) {                                                                      \
         if ((channels) % 4 != 0 && out + size * c == end) return;                                            \
-        sprat_put_output(out, c, sums[c], w[4 + c], -w[8 + c], zero, low, high);                             \
+        sprat_put_output(out, c, sums[c], w[4 + c], -w[8 + c], zero, low, high, shifts);                     \
       }                                                                                                      \
     }                                                                                                        \
   }
 #else
-#define SPRAT_THUMB1_MATMUL(name, pixels, depth, pitch, channels, out_pitch, zero, low, high)                \
+#define SPRAT_THUMB1_MATMUL(name, pixels, depth, pitch, channels, out_pitch, zero, low, high, shifts)        \
   static void name(const int8_t *x, const void *weights, int8_t *out, int8_t *scratch) {                     \
     (void)scratch;                                                                                           \
-    sprat_plain_matmul(x, (const int8_t *)weights, out, pixels, depth, pitch, channels, out_pitch, zero, low, high, \
-                       1, ((depth) + 3) & ~3);                                                               \
+    sprat_plain_matmul(x, (const int8_t *)weights, out, pixels, depth, pitch, channels, out_pitch, zero, low,    \
+                       high, shifts, 1, ((depth) + 3) & ~3);                                                 \
   }
 #endif

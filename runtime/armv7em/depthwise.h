@@ -17,7 +17,7 @@
   "sxtb16 r8, " bytes ", ror #8\n smlad " sum1 ", r8, " weights1 ", " sum1 "\n"
 
 #define SPRAT_DSP_SCALE(channel, multiplier, offset, shift)                 \
-  "ldr " multiplier ", [r1, #.Lscales + 4 * " channel " + 16]\n"            \
+  SPRAT_DSP_MULTIPLIER(multiplier, "[r1, #.Lscales + 4 * " channel " + 16]") \
   "ldr " offset ", [r1, #.Lscales + 4 * " channel " + 32]\n"                \
   "ldr " shift ", [r1, #.Lscales + 4 * " channel " + 48]\n"
 
@@ -31,13 +31,9 @@
 
 /* Defines a sprat_depthwise_kernel, which reads up to 3 bytes past a pixel. r0 is the input, r1 the weights, r3 the
  * taps and r4-r7 the sums. The stack holds this group's output, the pixel's last group's, and the first weights. */
-#define SPRAT_DSP_DEPTHWISE(name, count, channels, step, zero, low, high, wide)                                   \
-  static SPRAT_NAKED void name(SPRAT_IN_REGISTER const int8_t *base, SPRAT_IN_REGISTER const void *weights,       \
-                               SPRAT_IN_REGISTER int8_t *out, SPRAT_IN_REGISTER const int32_t *taps,              \
-                               SPRAT_IN_REGISTER int32_t pixels) {                                                \
-    __asm__(SPRAT_ASM_OUTPUT(channels, zero, low, high) SPRAT_ASM_SET("count", count) SPRAT_ASM_SET("step", step) \
-            SPRAT_ASM_SET("wide", wide) SPRAT_DSP_DEPTHWISE_BODY);                                                \
-  }
+#define SPRAT_DSP_DEPTHWISE(name, count, channels, step, zero, low, high, shifts, wide)             \
+  SPRAT_ASM_DEPTHWISE(SPRAT_ASM_SET("wide", wide) SPRAT_DSP_DEPTHWISE_BODY, name, count, channels, step, zero, low, \
+                      high, shifts)
 
 #define SPRAT_DSP_DEPTHWISE_BODY                                            \
   ".set .Lpair, 8 + 8 * .Lwide\n"                                           \
@@ -103,22 +99,22 @@ static inline int32_t sprat_dsp_tap_weight(const int8_t *group, int32_t tap, int
 
 static inline void sprat_dsp_depthwise_in_c(const int8_t *base, const int8_t *w, int8_t *out, const int32_t *taps,
                                             int32_t count, int32_t channels, int32_t zero, int32_t low, int32_t high,
-                                            int wide) {
+                                            int shifts, int wide) {
   const int32_t weight_bytes = count / 2 * (wide ? 16 : 8) + count % 2 * 8;
   for (int32_t c = 0; c < channels; ++c) {
     const int8_t *group = w + c / 4 * (weight_bytes + 64);
     const int32_t *scales = (const int32_t *)(const void *)(group + weight_bytes) + c % 4;
     int32_t sum = scales[0] / (wide ? 2 : 1);
     for (int32_t t = 0; t < count; ++t) sum += base[taps[t] + c] * sprat_dsp_tap_weight(group, t, c % 4, count, wide);
-    out[c] = (int8_t)sprat_requantize_small(sum, scales[4], scales[12], zero, low, high);
+    out[c] = (int8_t)sprat_requantize_small(sum, scales[4], scales[12], zero, low, high, shifts);
   }
 }
 
-#define SPRAT_DSP_DEPTHWISE(name, count, channels, step, zero, low, high, wide)                                   \
+#define SPRAT_DSP_DEPTHWISE(name, count, channels, step, zero, low, high, shifts, wide)                           \
   static void name(const int8_t *base, const void *weights, int8_t *out, const int32_t *taps, int32_t pixels) {   \
     for (int32_t p = 0; p < pixels; ++p) {                                                                        \
       sprat_dsp_depthwise_in_c(base + p * (step), (const int8_t *)weights, out + p * (channels), taps, count,     \
-                               channels, zero, low, high, wide);                                                  \
+                               channels, zero, low, high, shifts, wide);                                          \
     }                                                                                                             \
   }
 #endif

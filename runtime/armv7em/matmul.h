@@ -71,7 +71,7 @@
 /* Stores one channel of both pixels at r0, and leaves if it is the layer's last. */
 #define SPRAT_DSP_CHANNEL(channel, sum0, sum1)                              \
   "ldr r2, [r1, #.Lscales + 4 * " channel "]\n"                             \
-  "ldr r3, [r1, #.Lscales + 4 * " channel " + 16]\n"                        \
+  SPRAT_DSP_MULTIPLIER("r3", "[r1, #.Lscales + 4 * " channel " + 16]")      \
   "ldr r4, [r1, #.Lscales + 4 * " channel " + 32]\n"                        \
   "ldr r5, [r1, #.Lscales + 4 * " channel " + 48]\n"                        \
   SPRAT_DSP_BIAS(channel, sum0)                                             \
@@ -86,10 +86,10 @@
 
 /* Defines a sprat_matmul_kernel for 1 or 2 pixels, which reads up to 3 bytes past them. The stack holds the widened
  * pixels' address, this group's output, the last group's output and the end of the widened pixels. */
-#define SPRAT_DSP_MATMUL(name, pixels, depth, pitch, channels, out_pitch, zero, low, high, merged, unroll)        \
+#define SPRAT_DSP_MATMUL(name, pixels, depth, pitch, channels, out_pitch, zero, low, high, shifts, merged, unroll)        \
   static SPRAT_NAKED void name(SPRAT_IN_REGISTER const int8_t *x, SPRAT_IN_REGISTER const void *weights,          \
                                SPRAT_IN_REGISTER int8_t *out, SPRAT_IN_REGISTER int8_t *scratch) {                \
-    __asm__(SPRAT_ASM_OUTPUT(channels, zero, low, high) SPRAT_ASM_SET("pixels", pixels)                           \
+    __asm__(SPRAT_ASM_OUTPUT(channels, zero, low, high, shifts) SPRAT_ASM_SET("pixels", pixels)                   \
             SPRAT_ASM_SET("depth", depth) SPRAT_ASM_SET("pitch", pitch) SPRAT_ASM_SET("out_pitch", out_pitch)     \
             SPRAT_ASM_SET("merged", merged) SPRAT_ASM_SET("unroll", unroll) SPRAT_DSP_MATMUL_BODY);               \
   }
@@ -154,7 +154,7 @@
 #else
 static inline void sprat_dsp_matmul_in_c(const int8_t *x, const int8_t *w, int8_t *out, int32_t pixels, int32_t depth,
                                          int32_t pitch, int32_t channels, int32_t out_pitch, int32_t zero,
-                                         int32_t low, int32_t high, int merged) {
+                                         int32_t low, int32_t high, int shifts, int merged) {
   const int32_t padded = (depth + 3) & ~3;
   for (int32_t c = 0; c < channels; ++c) {
     const int8_t *group = w + c / 4 * (4 * padded + 64);
@@ -165,15 +165,15 @@ static inline void sprat_dsp_matmul_in_c(const int8_t *x, const int8_t *w, int8_
         const int8_t *pair = group + (k & ~3) * 4 + (k & 1) * 8 + (c & 2) * 2 + (k & 2);
         sum += x[p * pitch + k] * (pair[c & 1] + (merged && (c & 1) && pair[0] < 0));
       }
-      sprat_put_output(out + p * out_pitch, c, sum, scales[4], scales[12], zero, low, high);
+      sprat_put_output(out + p * out_pitch, c, sum, scales[4], scales[12], zero, low, high, shifts);
     }
   }
 }
 
-#define SPRAT_DSP_MATMUL(name, pixels, depth, pitch, channels, out_pitch, zero, low, high, merged, unroll) \
+#define SPRAT_DSP_MATMUL(name, pixels, depth, pitch, channels, out_pitch, zero, low, high, shifts, merged, unroll) \
   static void name(const int8_t *x, const void *weights, int8_t *out, int8_t *scratch) {                   \
     (void)scratch;                                                                                         \
     sprat_dsp_matmul_in_c(x, (const int8_t *)weights, out, pixels, depth, pitch, channels, out_pitch, zero, low, \
-                          high, merged);                                                                   \
+                          high, shifts, merged);                                                           \
   }
 #endif

@@ -12,13 +12,19 @@
 #define SPRAT_HAS_DSP 0
 #endif
 
+#define SPRAT_DSP_MULTIPLIER(to, address) ".if .Lshifts == 0\n ldr " to ", " address "\n .endif\n"
+
+#define SPRAT_DSP_ADD_SCALED(sum, multiplier, offset)                   \
+  ".if .Lshifts\n add " sum ", " offset ", " sum ", asr #2\n"           \
+  ".else\n smmlar " sum ", " sum ", " multiplier ", " offset "\n .endif\n"
+
 /* Turns the doubled sum in `sum` into an output, and stores it at `address`. `spare` is overwritten. */
 #define SPRAT_DSP_STORE(sum, multiplier, offset, shift, spare, address) \
   ".if .Llow < .Lzero\n"                                                \
   "add " spare ", " offset ", " sum ", asr #31\n"                       \
-  "smmlar " sum ", " sum ", " multiplier ", " spare "\n"                \
+  SPRAT_DSP_ADD_SCALED(sum, multiplier, spare)                          \
   ".else\n"                                                             \
-  "smmlar " sum ", " sum ", " multiplier ", " offset "\n"               \
+  SPRAT_DSP_ADD_SCALED(sum, multiplier, offset)                         \
   ".endif\n"                                                            \
   "asr " sum ", " sum ", " shift "\n"                                   \
   ".if .Lsize == 4\n str " sum ", " address "\n"                        \

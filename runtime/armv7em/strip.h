@@ -53,10 +53,11 @@
   ".endr\n"                                                                 \
   ".endif\n"
 
-#define SPRAT_DSP_STRIP(name, pixels, height, taps, stride, dilation, first, end, channels, padding, zero, low, high) \
+#define SPRAT_DSP_STRIP(name, pixels, height, taps, stride, dilation, first, end, channels, padding, zero, low,     \
+                        high, shifts)                                                                            \
   static SPRAT_NAKED void name(SPRAT_IN_REGISTER const int8_t *base, SPRAT_IN_REGISTER const void *weights,      \
                                SPRAT_IN_REGISTER int8_t *out, SPRAT_IN_REGISTER const int32_t *rows) {           \
-    __asm__(SPRAT_ASM_OUTPUT(channels, zero, low, high) SPRAT_ASM_SET("pixels", pixels)                          \
+    __asm__(SPRAT_ASM_OUTPUT(channels, zero, low, high, shifts) SPRAT_ASM_SET("pixels", pixels)                  \
             SPRAT_ASM_SET("rows", height) SPRAT_ASM_SET("taps", taps) SPRAT_ASM_SET("stride", stride)            \
             SPRAT_ASM_SET("dilation", dilation) SPRAT_ASM_SET("first", first) SPRAT_ASM_SET("end", end)          \
             SPRAT_ASM_SET("padding", padding) SPRAT_DSP_STRIP_BODY);                                             \
@@ -88,7 +89,8 @@
   ".endr\n"                                                                 \
   ".set .Ly, .Ly + 2\n"                                                     \
   ".endr\n"                                                                 \
-  "ldr r10, [r1, #.Lscales + 4]\n ldr r11, [r1, #.Lscales + 8]\n ldr r12, [r1, #.Lscales + 12]\n" \
+  SPRAT_DSP_MULTIPLIER("r10", "[r1, #.Lscales + 4]")                        \
+  "ldr r11, [r1, #.Lscales + 8]\n ldr r12, [r1, #.Lscales + 12]\n"          \
   "ldr r0, [sp, #4]\n ldr r3, [sp, #8]\n"                                   \
   SPRAT_DSP_EACH_SUM(SPRAT_DSP_STORE("\\sum", "r10", "r11", "r12", "r2", "[r0, #.Lp * .Lchannels]")) \
   "adds r0, #1\n str r0, [sp, #4]\n addw r1, r1, #.Lscales + 16\n"          \

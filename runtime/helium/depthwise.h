@@ -15,13 +15,7 @@
   "vmullt.s16 q2, q0, q1\n vadd.i32 q6, q6, q2\n"
 
 /* Defines a sprat_depthwise_kernel, which reads up to 7 bytes past a pixel. */
-#define SPRAT_HELIUM_DEPTHWISE(name, count, channels, step, zero, low, high)                                      \
-  static SPRAT_NAKED void name(SPRAT_IN_REGISTER const int8_t *base, SPRAT_IN_REGISTER const void *weights,       \
-                               SPRAT_IN_REGISTER int8_t *out, SPRAT_IN_REGISTER const int32_t *taps,              \
-                               SPRAT_IN_REGISTER int32_t pixels) {                                                \
-    __asm__(SPRAT_ASM_OUTPUT(channels, zero, low, high) SPRAT_ASM_SET("count", count) SPRAT_ASM_SET("step", step) \
-            SPRAT_HELIUM_DEPTHWISE_BODY);                                                                         \
-  }
+#define SPRAT_HELIUM_DEPTHWISE(...) SPRAT_ASM_DEPTHWISE(SPRAT_HELIUM_DEPTHWISE_BODY, __VA_ARGS__)
 
 /* r0 is the input, r1 the weights, r2 the output, r3 the taps, r8 the first weights, r9 the channels that are left
  * and r10 the pixels. */
@@ -56,21 +50,21 @@
 #else
 static inline void sprat_helium_depthwise_in_c(const int8_t *base, const int8_t *w, int8_t *out, const int32_t *taps,
                                                int32_t count, int32_t channels, int32_t zero, int32_t low,
-                                               int32_t high) {
+                                               int32_t high, int shifts) {
   for (int32_t c = 0; c < channels; ++c) {
     const int8_t *group = w + c / 8 * (8 * count + 96);
     const int32_t *scales = (const int32_t *)(const void *)(group + 32 + 8 * count) + c % 2 * 8 + c % 8 / 2;
     int32_t sum = ((const int32_t *)(const void *)group)[c % 2 * 4 + c % 8 / 2];
     for (int32_t t = 0; t < count; ++t) sum += base[taps[t] + c] * group[32 + 8 * t + c % 8];
-    out[c] = (int8_t)sprat_requantize_small(sum, scales[0], -scales[4], zero, low, high);
+    out[c] = (int8_t)sprat_requantize_small(sum, scales[0], -scales[4], zero, low, high, shifts);
   }
 }
 
-#define SPRAT_HELIUM_DEPTHWISE(name, count, channels, step, zero, low, high)                                      \
+#define SPRAT_HELIUM_DEPTHWISE(name, count, channels, step, zero, low, high, shifts)                              \
   static void name(const int8_t *base, const void *weights, int8_t *out, const int32_t *taps, int32_t pixels) {   \
     for (int32_t p = 0; p < pixels; ++p) {                                                                        \
       sprat_helium_depthwise_in_c(base + p * (step), (const int8_t *)weights, out + p * (channels), taps, count,  \
-                                  channels, zero, low, high);                                                     \
+                                  channels, zero, low, high, shifts);                                             \
     }                                                                                                             \
   }
 #endif

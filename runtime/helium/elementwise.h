@@ -12,7 +12,7 @@
                               b_shift, multiplier, shift, zero, low, high)                                         \
   static SPRAT_NAKED void name(SPRAT_IN_REGISTER const int8_t *a, SPRAT_IN_REGISTER const int8_t *b,               \
                                SPRAT_IN_REGISTER int8_t *out, SPRAT_IN_REGISTER int32_t count) {                   \
-    __asm__(SPRAT_ASM_OUTPUT(1, zero, low, high) SPRAT_ASM_SET("multiplies", multiplies)                           \
+    __asm__(SPRAT_ASM_OUTPUT(1, zero, low, high, 0) SPRAT_ASM_SET("multiplies", multiplies)                           \
             SPRAT_ASM_SET("a_zero", a_zero) SPRAT_ASM_SET("b_zero", b_zero) SPRAT_ASM_SET("a_sign", a_sign)        \
             SPRAT_ASM_SET("b_sign", b_sign) SPRAT_ASM_SET("b_multiplier", b_multiplier)                            \
             SPRAT_ASM_SET("b_shift", b_shift) SPRAT_ASM_SET("multiplier", multiplier)                              \
@@ -35,12 +35,13 @@
   ".if .Lmultiplies\n"                                                    \
   "vmul.i32 q0, q0, q2\n"                                                 \
   ".else\n"                                                               \
-  "vshl.i32 q0, q0, #.Lgain\n vqrdmulh.s32 q0, q0, r6\n"                  \
+  ".if .Lb_multiplier == (1 << 30)\n vshl.i32 q0, q0, #.Lgain - 1\n"        \
+  ".else\n vshl.i32 q0, q0, #.Lgain\n vqrdmulh.s32 q0, q0, r6\n .endif\n" \
   ".if .Lb_shift\n vshr.s32 q1, q0, #31\n vadd.i32 q0, q0, q1\n vrshr.s32 q0, q0, #.Lb_shift\n .endif\n" \
   ".if .Lb_sign < 0\n vneg.s32 q0, q0\n .endif\n"                         \
   "vmla.s32 q0, q2, r8\n"                                                 \
   ".endif\n"                                                              \
-  "vqrdmulh.s32 q0, q0, r7\n"                                             \
+  ".if .Lmultiplier == (1 << 30)\n vrshr.s32 q0, q0, #1\n .else\n vqrdmulh.s32 q0, q0, r7\n .endif\n" \
   ".if .Llow < .Lzero\n vshr.s32 q1, q0, #31\n vadd.i32 q0, q0, q1\n .endif\n" \
   "vrshr.s32 q0, q0, #.Lshift\n vadd.i32 q0, q0, r11\n"                   \
   "vmax.s32 q0, q0, q3\n vmin.s32 q0, q0, q4\n"                           \
@@ -66,11 +67,12 @@
   "vdup.32 q1, " high "\n vcmp.f32 gt, q0, q1\n vpsel q0, q1, q0\n"
 
 #define SPRAT_HELIUM_FLOAT_LOOP(work)                                                             \
-  __asm__ volatile("dlstp.32 lr, %[count]\n1: vldrw.32 q0, [%[a]], #16\n vldrw.32 q1, [%[b]], #16\n" work \
-                   "vstrw.32 q0, [%[out]], #16\n letp lr, 1b"                                     \
+  __asm__ volatile(SPRAT_COMPARING("dlstp.32 lr, %[count]\n"                                      \
+                                   "1: vldrw.32 q0, [%[a]], #16\n vldrw.32 q1, [%[b]], #16\n" work \
+                                   "vstrw.32 q0, [%[out]], #16\n letp lr, 1b")                    \
                    : [a] "+&r"(a), [b] "+&r"(b), [out] "+&r"(out)                                 \
                    : [count] "r"(count), [low] "r"(low), [high] "r"(high)                         \
-                   : "lr", "d0", "d1", "d2", "d3", "memory")
+                   : "lr", "d0", "d1", "d2", "d3", SPRAT_PREDICATE, "memory")
 
 #define SPRAT_HELIUM_FLOAT_RUN(instruction)                                                       \
   if (low == -INFINITY && high == INFINITY) {                                                     \

@@ -45,10 +45,10 @@
   "2:\n .rept .Lunroll\n" run ".endr\n le lr, 2b\n"                       \
   ".endif\n"
 
-/* Applies an instruction with the operand q0 to each pixel's sums. */
-#define SPRAT_HELIUM_EACH(instruction)                                    \
-  instruction " q5, q5, q0\n"                                             \
-  ".if .Lpixels == 3\n" instruction " q6, q6, q0\n" instruction " q7, q7, q0\n .endif\n"
+/* Repeats `body` for each pixel, whose vector `sums` names. */
+#define SPRAT_HELIUM_EACH(body)                                           \
+  ".if .Lpixels == 3\n .irp sums, q5, q6, q7\n" body ".endr\n"            \
+  ".else\n .irp sums, q5\n" body ".endr\n .endif\n"
 
 #define SPRAT_HELIUM_PUT(store, sums, address)                            \
   ".if .Lchannels & 3\n vpst\n" store "t.32 " sums ", " address "\n"      \
@@ -63,10 +63,10 @@
   ".else\n" SPRAT_HELIUM_PUT("vstrw", sums, address) ".endif\n"
 
 /* Defines a sprat_matmul_kernel for 1 or 3 pixels, which reads up to 15 bytes past them. */
-#define SPRAT_HELIUM_MATMUL(name, pixels, depth, pitch, channels, out_pitch, zero, low, high, unroll)             \
+#define SPRAT_HELIUM_MATMUL(name, pixels, depth, pitch, channels, out_pitch, zero, low, high, shifts, unroll)     \
   static SPRAT_NAKED void name(SPRAT_IN_REGISTER const int8_t *x, SPRAT_IN_REGISTER const void *weights,          \
                                SPRAT_IN_REGISTER int8_t *out, SPRAT_IN_REGISTER int8_t *scratch) {                \
-    __asm__(SPRAT_ASM_OUTPUT(channels, zero, low, high) SPRAT_ASM_SET("pixels", pixels)                           \
+    __asm__(SPRAT_ASM_OUTPUT(channels, zero, low, high, shifts) SPRAT_ASM_SET("pixels", pixels)                   \
             SPRAT_ASM_SET("depth", depth) SPRAT_ASM_SET("pitch", pitch) SPRAT_ASM_SET("out_pitch", out_pitch)     \
             SPRAT_ASM_SET("unroll", unroll) SPRAT_HELIUM_MATMUL_BODY);                                            \
   }
@@ -96,9 +96,8 @@
   SPRAT_HELIUM_PASS(SPRAT_HELIUM_ALONE)                                   \
   "vmov q5[2], q5[0], r2, r6\n vmov q5[3], q5[1], r4, r8\n mov r3, r5\n"  \
   ".endif\n"                                                              \
-  "vldrw.32 q0, [r1], #16\n" SPRAT_HELIUM_EACH("vadd.i32")                \
-  "vldrw.32 q0, [r1], #16\n" SPRAT_HELIUM_EACH("vqrdmulh.s32")            \
-  "vldrw.32 q0, [r1], #16\n"                                              \
+  "vldrw.32 q0, [r1], #16\n" SPRAT_HELIUM_EACH("vadd.i32 \\sums, \\sums, q0\n") \
+  SPRAT_HELIUM_SCALES(SPRAT_HELIUM_EACH(SPRAT_HELIUM_MULTIPLY("\\sums"))) \
   ".if .Lchannels & 3\n vctp.32 r9\n .endif\n"                            \
   ".if .Lpixels == 3\n"                                                   \
   ".if .Lout_pitch < 64\n"                                                \
@@ -112,10 +111,10 @@
   "subs r9, r9, #4\n bgt 1b\n"                                            \
   "vpop {d8-d15}\n pop {r4-r11, pc}\n"
 #else
-#define SPRAT_HELIUM_MATMUL(name, pixels, depth, pitch, channels, out_pitch, zero, low, high, unroll)             \
+#define SPRAT_HELIUM_MATMUL(name, pixels, depth, pitch, channels, out_pitch, zero, low, high, shifts, unroll)     \
   static void name(const int8_t *x, const void *weights, int8_t *out, int8_t *scratch) {                          \
     (void)scratch;                                                                                                \
-    sprat_plain_matmul(x, (const int8_t *)weights, out, pixels, depth, pitch, channels, out_pitch, zero, low, high, \
-                       16, ((depth) + 15) & ~15);                                                                 \
+    sprat_plain_matmul(x, (const int8_t *)weights, out, pixels, depth, pitch, channels, out_pitch, zero, low,    \
+                       high, shifts, 16, ((depth) + 15) & ~15);                                                   \
   }
 #endif

@@ -30,13 +30,7 @@
   ".set .Li, .Li + 1\n .endr\n"
 
 /* Defines a sprat_depthwise_kernel, which reads up to 15 bytes past a pixel. */
-#define SPRAT_HELIUM_PAIRED_DEPTHWISE(name, count, channels, step, zero, low, high)                               \
-  static SPRAT_NAKED void name(SPRAT_IN_REGISTER const int8_t *base, SPRAT_IN_REGISTER const void *weights,       \
-                               SPRAT_IN_REGISTER int8_t *out, SPRAT_IN_REGISTER const int32_t *taps,              \
-                               SPRAT_IN_REGISTER int32_t pixels) {                                                \
-    __asm__(SPRAT_ASM_OUTPUT(channels, zero, low, high) SPRAT_ASM_SET("count", count) SPRAT_ASM_SET("step", step) \
-            SPRAT_HELIUM_PAIRED_BODY);                                                                            \
-  }
+#define SPRAT_HELIUM_PAIRED_DEPTHWISE(...) SPRAT_ASM_DEPTHWISE(SPRAT_HELIUM_PAIRED_BODY, __VA_ARGS__)
 
 /* r1 is the weights, r2 the output, r12 the pixels and lr the channels that are left. With more than nine taps, r0 is
  * the input and r3 their list. */
@@ -85,22 +79,22 @@
 #else
 static inline void sprat_paired_depthwise_in_c(const int8_t *base, const int8_t *w, int8_t *out, const int32_t *taps,
                                                int32_t count, int32_t channels, int32_t zero, int32_t low,
-                                               int32_t high) {
+                                               int32_t high, int shifts) {
   for (int32_t c = 0; c < channels; ++c) {
     const int8_t *group = w + c / 16 * (16 * count + 192);
     const int32_t vector = c % 2 * 2 + c % 4 / 2, lane = c % 16 / 4;
     const int32_t *scales = (const int32_t *)(const void *)(group + 64 + 16 * count) + 8 * vector + lane;
     int32_t sum = ((const int32_t *)(const void *)group)[4 * vector + lane];
     for (int32_t t = 0; t < count; ++t) sum += base[taps[t] + c] * group[64 + 16 * t + c % 16];
-    out[c] = (int8_t)sprat_requantize_small(sum, scales[0], -scales[4], zero, low, high);
+    out[c] = (int8_t)sprat_requantize_small(sum, scales[0], -scales[4], zero, low, high, shifts);
   }
 }
 
-#define SPRAT_HELIUM_PAIRED_DEPTHWISE(name, count, channels, step, zero, low, high)                               \
+#define SPRAT_HELIUM_PAIRED_DEPTHWISE(name, count, channels, step, zero, low, high, shifts)                       \
   static void name(const int8_t *base, const void *weights, int8_t *out, const int32_t *taps, int32_t pixels) {   \
     for (int32_t p = 0; p < pixels; ++p) {                                                                        \
       sprat_paired_depthwise_in_c(base + p * (step), (const int8_t *)weights, out + p * (channels), taps, count,  \
-                                  channels, zero, low, high);                                                     \
+                                  channels, zero, low, high, shifts);                                             \
     }                                                                                                             \
   }
 #endif

@@ -16,6 +16,16 @@
 #define SPRAT_HAS_HELIUM_FLOAT 0
 #endif
 
+/* Inline assembly that compares vectors overwrites the predicate, where the compiler may have one of its own. It goes
+ * through SPRAT_COMPARING, and lists SPRAT_PREDICATE as clobbered. Clang has no name for that register. */
+#ifdef __clang__
+#define SPRAT_COMPARING(text) "vmrs r12, p0\n" text "\n vmsr p0, r12"
+#define SPRAT_PREDICATE "r12"
+#else
+#define SPRAT_COMPARING(text) text
+#define SPRAT_PREDICATE "p0"
+#endif
+
 #define SPRAT_HELIUM_CONSTANT(to, value) \
   "movw " to ", #(" value ") & 65535\n movt " to ", #((" value ") >> 16) & 65535\n"
 
@@ -28,10 +38,16 @@
   ".endif\n"                                                \
   "vrshl.s32 " sums ", " sums ", q0\n"
 
-/* Multiplies and shifts `sums` by the two vectors at r1, and moves r1 past them. */
-#define SPRAT_HELIUM_SCALE(sums)                                          \
-  "vldrw.32 q0, [r1], #16\n vqrdmulh.s32 " sums ", " sums ", q0\n"        \
-  "vldrw.32 q0, [r1], #16\n" SPRAT_HELIUM_SHIFT(sums)
+/* Multiplies `sums` by the multipliers in q0. Those of powers of two are all a half, and need not be loaded. */
+#define SPRAT_HELIUM_MULTIPLY(sums) \
+  ".if .Lshifts\n vshr.s32 " sums ", " sums ", #1\n .else\n vqrdmulh.s32 " sums ", " sums ", q0\n .endif\n"
+
+/* Loads the two vectors at r1 into q0, with `multiply` between them, and moves r1 past them. */
+#define SPRAT_HELIUM_SCALES(multiply)                                     \
+  ".if .Lshifts\n vldrw.32 q0, [r1, #16]\n adds r1, #32\n" multiply       \
+  ".else\n vldrw.32 q0, [r1], #16\n" multiply "vldrw.32 q0, [r1], #16\n .endif\n"
+
+#define SPRAT_HELIUM_SCALE(sums) SPRAT_HELIUM_SCALES(SPRAT_HELIUM_MULTIPLY(sums)) SPRAT_HELIUM_SHIFT(sums)
 
 /* Puts the zero point in r11, and the limits in q3 and q4 as lanes of `bits` bits. */
 #define SPRAT_HELIUM_LIMITS(bits)                                         \

@@ -59,14 +59,24 @@
 #define SPRAT_IN_REGISTER __attribute__((unused))
 #define SPRAT_ASM_SET(symbol, value) ".set .L" symbol ", " #value "\n"
 
-/* The symbols that every int8 kernel has: its channels, the zero point and limits of its outputs, and their size, which
- * is as sprat_output_size says. */
-#define SPRAT_ASM_OUTPUT(channels, zero, low, high) \
-  SPRAT_ASM_SET("channels", channels)               \
-  SPRAT_ASM_SET("zero", zero)                       \
-  SPRAT_ASM_SET("low", low)                         \
-  SPRAT_ASM_SET("high", high)                       \
+/* The symbols that every int8 kernel has: its channels, the zero point and limits of its outputs, whether all its
+ * scales are powers of two, and the size of an output, which is as sprat_output_size says. */
+#define SPRAT_ASM_OUTPUT(channels, zero, low, high, shifts) \
+  SPRAT_ASM_SET("channels", channels)                       \
+  SPRAT_ASM_SET("zero", zero)                               \
+  SPRAT_ASM_SET("low", low)                                 \
+  SPRAT_ASM_SET("high", high)                               \
+  SPRAT_ASM_SET("shifts", shifts)                           \
   ".set .Lsize, 1\n .if .Lhigh > 32767\n .set .Lsize, 4\n .elseif .Lhigh > 127\n .set .Lsize, 2\n .endif\n"
+
+/* Defines a sprat_depthwise_kernel in assembly. */
+#define SPRAT_ASM_DEPTHWISE(body, name, count, channels, step, zero, low, high, shifts)                     \
+  static SPRAT_NAKED void name(SPRAT_IN_REGISTER const int8_t* base, SPRAT_IN_REGISTER const void* weights, \
+                               SPRAT_IN_REGISTER int8_t* out, SPRAT_IN_REGISTER const int32_t* taps,        \
+                               SPRAT_IN_REGISTER int32_t pixels) {                                          \
+    __asm__(SPRAT_ASM_OUTPUT(channels, zero, low, high, shifts) SPRAT_ASM_SET("count", count)               \
+                SPRAT_ASM_SET("step", step) body);                                                          \
+  }
 
 /* to = from + value, for any value below 2^20. Leaves the flags alone. */
 #define SPRAT_ASM_ADD(to, from, value) \

@@ -25,11 +25,11 @@ static SPRAT_INLINE void sprat_depthwise_part(const sprat_depthwise_layer* layer
   }
 }
 
-/* Output rows [first, last), of the part that starts `in_channel` and `out_channel` bytes into a pixel. Scratch holds
- * the list of taps, the pixel of padding and, with a multiplier, one of results. */
+/* Output rows [first, last) of one image, and of the part that starts `in_channel` and `out_channel` bytes into a
+ * pixel. Scratch holds the list of taps, the pixel of padding and, with a multiplier, one of results. */
 static SPRAT_SPECIALIZE void sprat_depthwise_rows(int8_t* arena, const sprat_depthwise_layer* layer,
                                                   const void* weights, int32_t in_channel, int32_t out_channel,
-                                                  int32_t first, int32_t last) {
+                                                  int32_t image, int32_t first, int32_t last) {
   const sprat_slide* s = &layer->slide;
   int32_t* const taps = (int32_t*)(void*)(arena + s->scratch);
   const int32_t padding = s->scratch + 4 * s->kernel_h * s->kernel_w;
@@ -41,14 +41,14 @@ static SPRAT_SPECIALIZE void sprat_depthwise_rows(int8_t* arena, const sprat_dep
   for (int32_t y = first; y < last; ++y) {
     const int32_t top = y * s->stride_h - s->pad_top;
     const int inside = top >= 0 && top + (s->kernel_h - 1) * s->dilation_h < s->height;
-    int8_t* out = arena + sprat_row_offset(&s->output, y);
+    int8_t* out = arena + sprat_output_row(s, image, y);
     for (int32_t x = 0; x < s->out_width;) {
       const int32_t left = x * s->stride_w - s->pad_left;
       SPRAT_UNROLL
       for (int32_t ky = 0; ky < s->kernel_h; ++ky) {
         const int32_t in_y = top + ky * s->dilation_h;
         const uint32_t width = (uint32_t)in_y < (uint32_t)s->height ? (uint32_t)s->width : 0;
-        const int32_t row = width ? sprat_row_offset(&s->input, in_y) : 0;
+        const int32_t row = width ? sprat_input_row(s, image, in_y) : 0;
         SPRAT_UNROLL
         for (int32_t kx = 0; kx < s->kernel_w; ++kx) {
           const int32_t in_x = left + kx * s->dilation_w;
@@ -82,15 +82,15 @@ typedef struct {
   int32_t strip_count, padding_bytes;
 } sprat_strip_layer;
 
-/* Output rows [first, last). Scratch holds the offsets of a window's rows, and then the padding. */
+/* Output rows [first, last) of one image. Scratch holds the offsets of a window's rows, and then the padding. */
 static SPRAT_SPECIALIZE void sprat_strip_rows(int8_t* arena, const sprat_strip_layer* layer, const void* weights,
-                                              int32_t first, int32_t last) {
+                                              int32_t image, int32_t first, int32_t last) {
   const sprat_slide* s = &layer->slide;
   int32_t* const rows = (int32_t*)(void*)(arena + s->scratch);
   const int32_t padding = s->scratch + 4 * s->kernel_h;
   for (int32_t y = first; y < last; ++y) {
     const int32_t top = y * s->stride_h - s->pad_top;
-    int8_t* out = arena + sprat_row_offset(&s->output, y);
+    int8_t* out = arena + sprat_output_row(s, image, y);
     if (top < 0 || top + (s->kernel_h - 1) * s->dilation_h >= s->height) {
       sprat_fill_words(arena + padding, s->pad_byte, layer->padding_bytes);
     }
@@ -99,7 +99,7 @@ static SPRAT_SPECIALIZE void sprat_strip_rows(int8_t* arena, const sprat_strip_l
         const int32_t column = (strip->column + call * strip->pixels * s->stride_w) * s->pixel;
         for (int32_t ky = 0; ky < s->kernel_h; ++ky) {
           const int32_t in_y = top + ky * s->dilation_h;
-          rows[ky] = (uint32_t)in_y < (uint32_t)s->height ? sprat_row_offset(&s->input, in_y) + column : padding;
+          rows[ky] = (uint32_t)in_y < (uint32_t)s->height ? sprat_input_row(s, image, in_y) + column : padding;
         }
         strip->kernel(arena, weights, out, rows);
       }

@@ -13,7 +13,7 @@ static inline void sprat_look_up_bytes(const int8_t* in, const uint8_t* table, i
       "dlstp.8 lr, %3\n"
       "1: vldrb.8 q0, [%1], #16\n vldrb.8 q1, [%2, q0]\n vstrb.8 q1, [%0], #16\n"
       "letp lr, 1b"
-      : "+r"(to), "+r"(from)
+      : "+&r"(to), "+&r"(from)
       : "r"(table), "r"(count)
       : "lr", "d0", "d1", "d2", "d3", "memory");
 #else
@@ -37,13 +37,18 @@ typedef struct {
 static SPRAT_INLINE int32_t sprat_pairwise_term(int32_t b, const sprat_pairwise* p) {
   const int32_t twice = (b - p->b_zero) * (2 << p->gain);
   const int32_t rounding = p->b_shift > 0 ? (1 << (p->b_shift - 1)) + (twice >> 31) : 0;
-  const int32_t scaled = sprat_add_rounded_high(twice, p->b_multiplier, rounding) >> p->b_shift;
-  return 2 * p->b_sign * scaled - p->a_sign * p->a_zero * (1 << p->gain);
+  const int32_t scaled = p->b_multiplier == SPRAT_HALF ? (twice >> 2) + rounding
+                                                       : sprat_add_rounded_high(twice, p->b_multiplier, rounding);
+  return 2 * p->b_sign * (scaled >> p->b_shift) - p->a_sign * p->a_zero * (1 << p->gain);
+}
+
+static SPRAT_INLINE int32_t sprat_pairwise_result(int32_t twice, const sprat_pairwise* p) {
+  const int shifts = p->multiplier == SPRAT_HALF;
+  return sprat_requantize_doubled(twice + 2 * shifts, p->multiplier, p->shift, p->zero, p->low, p->high, shifts);
 }
 
 static SPRAT_INLINE int32_t sprat_pairwise_sum(int32_t a, int32_t term, const sprat_pairwise* p) {
-  const int32_t twice = term + p->a_sign * a * (1 << p->gain);
-  return sprat_requantize_doubled(twice, p->multiplier, p->shift, p->zero, p->low, p->high);
+  return sprat_pairwise_result(term + p->a_sign * a * (1 << p->gain), p);
 }
 
 static SPRAT_INLINE int32_t sprat_pairwise_one(int32_t a, int32_t b, const sprat_pairwise* p) {
@@ -51,7 +56,7 @@ static SPRAT_INLINE int32_t sprat_pairwise_one(int32_t a, int32_t b, const sprat
   const int32_t product = (a - p->a_zero) * (b - p->b_zero);
   /* That of two int16_t can be too large to double. */
   if (p->bytes == 2) return sprat_limit(sprat_rescale(product, p->multiplier, -p->shift), p->low, p->high);
-  return sprat_requantize_small(product, p->multiplier, p->shift, p->zero, p->low, p->high);
+  return sprat_pairwise_result(2 * product, p);
 }
 
 /* Some neighbouring int8_t. Their loads come first, since loads in a row are the quickest. */

@@ -27,6 +27,15 @@ typedef struct {
   int32_t pad_byte, scratch;
 } sprat_slide;
 
+/* Where a row is. The images of a batch follow each other, and are never in a ring. */
+static SPRAT_INLINE int32_t sprat_input_row(const sprat_slide* s, int32_t image, int32_t y) {
+  return sprat_row_offset(&s->input, image * s->height + y);
+}
+
+static SPRAT_INLINE int32_t sprat_output_row(const sprat_slide* s, int32_t image, int32_t y) {
+  return sprat_row_offset(&s->output, image * s->out_height + y);
+}
+
 /* How many of a window's taps, which start at `start`, come before `limit`. */
 static SPRAT_INLINE int32_t sprat_taps_before(int32_t limit, int32_t start, int32_t dilation, int32_t taps) {
   if (start >= limit) return 0;
@@ -50,7 +59,7 @@ static SPRAT_INLINE void sprat_copy_run(int8_t* to, const int8_t* from, int32_t 
 #if defined(__GNUC__) && defined(__ARM_FEATURE_MVE)
   (void)aligned;
   __asm__ volatile("dlstp.8 lr, %2\n1: vldrb.8 q0, [%1], #16\nvstrb.8 q0, [%0], #16\nletp lr, 1b"
-                   : "+r"(to), "+r"(from)
+                   : "+&r"(to), "+&r"(from)
                    : "r"(bytes)
                    : "lr", "d0", "d1", "memory");
 #else

@@ -32,8 +32,12 @@ static SPRAT_INLINE sprat_four sprat_four_add_products(sprat_four sums, sprat_fo
 /* NaN stays NaN. */
 static SPRAT_INLINE void sprat_four_store(float *to, sprat_four sums, int32_t lanes, float low, float high) {
   const sprat_four lows = {low, low, low, low}, highs = {high, high, high, high};
-  if (low != -INFINITY) __asm__("vcmp.f32 gt, %q1, %q0\n vpsel %q0, %q1, %q0" : "+w"(sums) : "w"(lows));
-  if (high != INFINITY) __asm__("vcmp.f32 gt, %q0, %q1\n vpsel %q0, %q1, %q0" : "+w"(sums) : "w"(highs));
+  if (low != -INFINITY) {
+    __asm__(SPRAT_COMPARING("vcmp.f32 gt, %q1, %q0\n vpsel %q0, %q1, %q0") : "+w"(sums) : "w"(lows) : SPRAT_PREDICATE);
+  }
+  if (high != INFINITY) {
+    __asm__(SPRAT_COMPARING("vcmp.f32 gt, %q0, %q1\n vpsel %q0, %q1, %q0") : "+w"(sums) : "w"(highs) : SPRAT_PREDICATE);
+  }
   if (lanes == 4) {
     __asm__("vstrw.32 %q1, [%2]" : "=m"(*(float(*)[4])to) : "w"(sums), "r"(to));
   } else {
@@ -43,7 +47,7 @@ static SPRAT_INLINE void sprat_four_store(float *to, sprat_four sums, int32_t la
 
 static SPRAT_INLINE sprat_four sprat_four_next(const float **from) {
   sprat_four four;
-  __asm__ volatile("vldrw.32 %q0, [%1], #16" : "=w"(four), "+r"(*from) : "m"(**from));
+  __asm__ volatile("vldrw.32 %q0, [%1], #16" : "=w"(four), "+r"(*from) : "m"(*(const float(*)[4])*from));
   return four;
 }
 #else

@@ -25,7 +25,7 @@ static SPRAT_INLINE void sprat_tile_step(int32_t sums[4][4], const int8_t *x, co
 
 static SPRAT_INLINE void sprat_tile_matmul(const int8_t *x, const int8_t *w, int8_t *out, int32_t pixels,
                                            int32_t depth, int32_t pitch, int32_t channels, int32_t out_pitch,
-                                           int32_t zero, int32_t low, int32_t high) {
+                                           int32_t zero, int32_t low, int32_t high, int shifts) {
   SPRAT_PIN(w);
   for (int32_t first = 0; first < channels; first += 4, out += 4 * sprat_output_size(high), w += 48) {
     int32_t sums[4][4];
@@ -49,30 +49,31 @@ static SPRAT_INLINE void sprat_tile_matmul(const int8_t *x, const int8_t *w, int
       const int32_t multiplier = scales[4 + c], shift = -scales[8 + c];
       SPRAT_UNROLL
       for (int32_t p = 0; p < pixels; ++p) {
-        sprat_put_output(out + p * out_pitch, c, sums[p][c], multiplier, shift, zero, low, high);
+        sprat_put_output(out + p * out_pitch, c, sums[p][c], multiplier, shift, zero, low, high, shifts);
       }
     }
   }
 }
 
 /* Defines a sprat_matmul_kernel for 1 to 4 pixels and weights in runs of 1. */
-#define SPRAT_SCALAR_MATMUL(name, pixels, depth, pitch, channels, out_pitch, zero, low, high)              \
+#define SPRAT_SCALAR_MATMUL(name, pixels, depth, pitch, channels, out_pitch, zero, low, high, shifts)      \
   static SPRAT_NOINLINE void name(const int8_t *x, const void *weights, int8_t *out, int8_t *scratch) {    \
     (void)scratch;                                                                                         \
-    sprat_tile_matmul(x, (const int8_t *)weights, out, pixels, depth, pitch, channels, out_pitch, zero, low, high); \
+    sprat_tile_matmul(x, (const int8_t *)weights, out, pixels, depth, pitch, channels, out_pitch, zero, low, \
+                      high, shifts);                                                                       \
   }
 
 /* The same product, one output at a time, for weights in runs of `run` whose depth is padded to `padded`. */
 static inline void sprat_plain_matmul(const int8_t *x, const int8_t *w, int8_t *out, int32_t pixels, int32_t depth,
                                       int32_t pitch, int32_t channels, int32_t out_pitch, int32_t zero, int32_t low,
-                                      int32_t high, int32_t run, int32_t padded) {
+                                      int32_t high, int shifts, int32_t run, int32_t padded) {
   for (int32_t c = 0; c < channels; ++c) {
     const int8_t *group = w + c / 4 * (4 * padded + 48);
     const int32_t *scales = (const int32_t *)(const void *)(group + 4 * padded) + c % 4;
     for (int32_t p = 0; p < pixels; ++p) {
       int32_t sum = scales[0];
       for (int32_t k = 0; k < depth; ++k) sum += x[p * pitch + k] * group[(k / run * 4 + c % 4) * run + k % run];
-      sprat_put_output(out + p * out_pitch, c, sum, scales[4], -scales[8], zero, low, high);
+      sprat_put_output(out + p * out_pitch, c, sum, scales[4], -scales[8], zero, low, high, shifts);
     }
   }
 }

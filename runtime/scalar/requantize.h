@@ -40,28 +40,30 @@ static SPRAT_INLINE int32_t sprat_limit(int32_t value, int32_t low, int32_t high
   return value;
 }
 
-/* `shift` is 1 to 22. A tie below zero rounds down, which shows only when outputs go below the zero point. */
+/* `shift` is 1 to 22. A tie below zero rounds down, which shows only when outputs go below the zero point.
+ *
+ * With `shifts`, the scale is a power of two. Its multiplier is a half, which a shift can do if the sum comes with
+ * the 1 that rounds it. Kernels have that 1 in their biases. */
 static SPRAT_INLINE int32_t sprat_requantize_doubled(int32_t twice, int32_t multiplier, int32_t shift, int32_t zero,
-                                                     int32_t low, int32_t high) {
+                                                     int32_t low, int32_t high, int shifts) {
   int32_t offset = (2 * zero + 1) * (1 << (shift - 1));
   if (low < zero) offset += twice >> 31;
-  /* Power-of-two schemes need only shifts. `zero` is a constant, so most other layers lose the test. */
-  if (zero == 0 && multiplier == 1 << 30) return sprat_limit(((((twice >> 1) + 1) >> 1) + offset) >> shift, low, high);
-  return sprat_limit(sprat_add_rounded_high(twice, multiplier, offset) >> shift, low, high);
+  const int32_t scaled = shifts ? (twice >> 2) + offset : sprat_add_rounded_high(twice, multiplier, offset);
+  return sprat_limit(scaled >> shift, low, high);
 }
 
 /* The sum's size is below 2^30. */
 static SPRAT_INLINE int32_t sprat_requantize_small(int32_t sum, int32_t multiplier, int32_t shift, int32_t zero,
-                                                   int32_t low, int32_t high) {
-  return sprat_requantize_doubled(2 * sum, multiplier, shift, zero, low, high);
+                                                   int32_t low, int32_t high, int shifts) {
+  return sprat_requantize_doubled(2 * sum, multiplier, shift, zero, low, high, shifts);
 }
 
 /* Matrix products also make the gates of recurrent layers, which are wider than a byte and have no other limits. */
 static SPRAT_INLINE int32_t sprat_output_size(int32_t high) { return high > INT16_MAX ? 4 : high > INT8_MAX ? 2 : 1; }
 
 static SPRAT_INLINE void sprat_put_output(int8_t *out, int32_t index, int32_t sum, int32_t multiplier, int32_t shift,
-                                          int32_t zero, int32_t low, int32_t high) {
-  const int32_t value = sprat_requantize_small(sum, multiplier, shift, zero, low, high);
+                                          int32_t zero, int32_t low, int32_t high, int shifts) {
+  const int32_t value = sprat_requantize_small(sum, multiplier, shift, zero, low, high, shifts);
   if (sprat_output_size(high) == 1) out[index] = (int8_t)value;
   if (sprat_output_size(high) == 2) ((int16_t *)(void *)out)[index] = (int16_t)value;
   if (sprat_output_size(high) == 4) ((int32_t *)(void *)out)[index] = value;

@@ -9,7 +9,7 @@
 
 /* Of the input columns that the outputs span, only those from `first` to `end` exist; the others hold `padding`. */
 typedef struct {
-  int32_t pixels, rows, taps, stride, dilation, first, end, channels, padding, zero, low, high;
+  int32_t pixels, rows, taps, stride, dilation, first, end, channels, padding, zero, low, high, shifts;
 } sprat_strip_shape;
 
 /* Adds one row of the window, whose column `first` is at x. */
@@ -40,7 +40,8 @@ static SPRAT_INLINE void sprat_strip_channels(const int8_t *base, const int16_t 
     const int32_t multiplier = scale[1], shift = scale[3];
     SPRAT_UNROLL_ALL
     for (int32_t p = 0; p < pixels; ++p) {
-      out[p * s->channels] = (int8_t)sprat_requantize_doubled(sums[p], multiplier, shift, s->zero, s->low, s->high);
+      out[p * s->channels] =
+          (int8_t)sprat_requantize_doubled(sums[p], multiplier, shift, s->zero, s->low, s->high, s->shifts);
     }
   }
 }

@@ -91,6 +91,4 @@ struct Lifetimes {
   std::vector<int64_t> dies;
 };
 
-inline int64_t align_up(int64_t bytes, int64_t alignment) { return (bytes + alignment - 1) / alignment * alignment; }
-
 }  // namespace sprat::plan

@@ -21,9 +21,9 @@ class Network:
     An `ordinary` network is as converters make them: it has ReLU at the lowest value, and no weight of -128.
     """
 
-    def __init__(self, seed, dtype=np.int8, ordinary=False):
+    def __init__(self, seed, dtype=np.int8, ordinary=False, powers_of_two=False):
         self.graph, self.random, self.dtype = Graph(), np.random.default_rng(seed), np.dtype(dtype)
-        self.inputs, self.ordinary = [], ordinary
+        self.inputs, self.ordinary, self.powers_of_two = [], ordinary, powers_of_two
 
     def pick(self, *choices):
         return choices[self.random.integers(len(choices))]
@@ -31,8 +31,11 @@ class Network:
     def between(self, low, high):
         return int(self.random.integers(low, high + 1))
 
+    def allowed(self, scales):
+        return 2 ** np.round(np.log2(scales)) if self.powers_of_two else scales
+
     def quantization(self):
-        scale = self.pick(1 / 32, self.random.uniform(0.01, 0.06), self.random.uniform(0.01, 0.06))
+        scale = self.allowed(self.pick(1 / 32, self.random.uniform(0.01, 0.06), self.random.uniform(0.01, 0.06)))
         if self.dtype == np.float32:
             return None, 0
         if self.dtype == np.int16:
@@ -76,7 +79,7 @@ class Network:
         if self.dtype == np.float32:
             return [self.graph.constant(self.data(shape) * np.float32(size)), self.graph.constant(np.float32(bias))]
         per_channel = per_channel and self.dtype != np.uint8
-        scales = size / 70 * 2 ** self.random.uniform(-2, 1, channels if per_channel else 1)
+        scales = self.allowed(size / 70 * 2 ** self.random.uniform(-2, 1, channels if per_channel else 1))
         if self.dtype == np.uint8:
             weights = self.graph.constant(self.data(shape), scales, self.between(110, 150))
         else:
@@ -119,7 +122,7 @@ class Network:
             n * s + (padding == VALID) * max(k - s, 0) for n, k, s in zip(x.shape[1:3], kernel, stride, strict=True)
         ]
         weights, bias = self.filters(x, [channels, *kernel, x.shape[3]], 0)
-        result = self.value([1, *sizes, channels])
+        result = self.value([x.shape[0], *sizes, channels])
         inputs = [self.graph.constant(result.shape), weights, x, bias]
         fields = {"padding": padding, "strideH": stride[0], "strideW": stride[1]}
         return self.op("TRANSPOSE_CONV", inputs, result, "TransposeConv", **fields)
@@ -156,14 +159,24 @@ class Network:
         size, fields = self.window(x, kernel, stride, (1, 1))
         if list(kernel) == x.shape[1:3]:
             size, fields = [1, 1], fields | {"padding": VALID}
-        result = self.value([1, *size, x.shape[3]], like=x)
+        result = self.value([x.shape[0], *size, x.shape[3]], like=x)
         return self.op(
             f"{kind}_POOL_2D", [x], result, "Pool2D", filterHeight=kernel[0], filterWidth=kernel[1], **fields
         )
 
-    def mean(self, x):
-        result = self.value([1, 1, 1, x.shape[3]])
-        return self.op("MEAN", [x, self.graph.constant([1, 2])], result, "Reducer", keepDims=True)
+    def mean(self, x, axes=(1, 2)):
+        result = self.value([1 if axis in axes else size for axis, size in enumerate(x.shape)])
+        return self.op("MEAN", [x, self.graph.constant(list(axes))], result, "Reducer", keepDims=True)
+
+    def matmul(self, leading, other_leading, rows, depth, columns):
+        flips = self.pick(False, False, True), self.pick(False, True)
+        a = self.input(*leading, *[rows, depth][:: 1 - 2 * flips[0]])
+        b = self.input(*other_leading, *[depth, columns][:: 1 - 2 * flips[1]])
+        result = self.value([*np.broadcast_shapes(leading, other_leading), rows, columns])
+        if a.scale:
+            # Sums are far larger than their terms.
+            result = self.value(result.shape, Value(0, [], result.scale * 8 * depth**0.5, result.zero_point))
+        return self.op("BATCH_MATMUL", [a, b], result, "BatchMatMul", adjX=flips[0], adjY=flips[1])
 
     def binary(self, kind, a, b):
         result = self.value(np.broadcast_shapes(a.shape, b.shape))

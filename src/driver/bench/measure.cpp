@@ -11,6 +11,7 @@
 #include "driver/bench/tools.h"
 #include "execute/agreement.h"
 #include "execute/executor.h"
+#include "execute/noise.h"
 #include "support/error.h"
 
 namespace sprat::bench {
@@ -33,17 +34,13 @@ Ints read_figures(const Workshop& workshop) {
   return Tensor({ElementType::I64, {static_cast<int64_t>(bytes.size() / sizeof(int64_t))}}, bytes).to_ints();
 }
 
-double agreement_db(const Tensor& wanted, const Tensor& found) {
-  if (wanted == found) return INFINITY;
-  double signal = 0;
-  double noise = 0;
-  for (int64_t index = 0; index < wanted.element_count(); ++index) {
-    const double a = wanted.real_at(index);
-    const double b = found.real_at(index);
-    if (std::isfinite(a)) signal += a * a;
-    if (a != b && !(std::isnan(a) && std::isnan(b))) noise += std::isfinite(a - b) ? (a - b) * (a - b) : INFINITY;
-  }
-  return noise == 0 ? INFINITY : 10 * std::log10(signal / noise);
+// Unlike Noise's own figure, it counts the mean as signal, and takes no number in place of a NaN.
+double decibels_between(const Tensor& wanted, const Tensor& found) {
+  Noise noise, reversed;
+  noise.add(wanted, found);
+  reversed.add(found, wanted);
+  if (noise.mismatches + reversed.mismatches > 0) return -INFINITY;
+  return noise.is_zero() ? INFINITY : 10 * std::log10(noise.wanted_squares / noise.error_squares);
 }
 
 double check_answers(const Workshop& workshop, const Graph& graph, std::span<const Sample> samples) {
@@ -57,7 +54,8 @@ double check_answers(const Workshop& workshop, const Graph& graph, std::span<con
     for (size_t index = 0; index < outputs.size(); ++index) {
       const size_t bytes = outputs[index].bytes().size();
       if (at + bytes > found.size()) throw Error(ErrorKind::CheckFailed, "the generated C wrote too few outputs");
-      const double db = agreement_db(outputs[index], {outputs[index].type(), Bytes::copy_of(found.data() + at, bytes)});
+      const double db =
+          decibels_between(outputs[index], {outputs[index].type(), Bytes::copy_of(found.data() + at, bytes)});
       if (!(db >= least)) {
         throw Error(ErrorKind::CheckFailed,
                     fmt::format("the generated C gives other answers than `sprat run` for output {}, '{}': {:.1f} dB",

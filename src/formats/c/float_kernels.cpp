@@ -40,6 +40,12 @@ std::optional<KernelFamily> float_kernels(const Filters& filters, const KernelWi
       }
     }
   };
+  family.pack_at_run_time = [bias = filters.bias](const std::string& to, const std::string& from,
+                                                  const std::string& first, const std::string& matrix, Source& source) {
+    source.count_code(120);
+    return fmt::format("sprat_pack_floats({}, {}, {}, {});\n", to, from,
+                       bias ? source.constant(*bias) + " + " + first : "NULL", matrix);
+  };
   const std::string limits = float_literal(filters.activation.low) + ", " + float_literal(filters.activation.high);
   const int64_t bounds = int{filters.activation.low != -kInfinity} + int{filters.activation.high != kInfinity};
   family.define = [=, is_depthwise = wish.is_depthwise, core = wish.core](const KernelShape& shape, Source& source) {

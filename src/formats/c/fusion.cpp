@@ -1,7 +1,11 @@
 #include "formats/c/fusion.h"
 
 #include <algorithm>
+#include <iterator>
+#include <ranges>
+#include <set>
 
+#include "formats/c/loop_nest.h"
 #include "ir/operator.h"
 #include "ops/elementwise.h"
 #include "ops/linear.h"
@@ -10,82 +14,183 @@
 namespace sprat::c {
 namespace {
 
-// More would run out of registers, and make C compilers slow.
-constexpr size_t kMostSteps = 32;
+// Whether `part` broadcasts to `whole`.
+bool fits_into(const Shape& part, const Shape& whole) {
+  return part.size() <= whole.size() && std::equal(part.rbegin(), part.rend(), whole.rbegin(),
+                                                   [](const Dim& a, const Dim& b) { return a == b || a == Dim(1); });
+}
 
-// Goes from the outputs to the inputs. A group runs at the place of its last node.
+// Every node that is needed starts as a cluster of its own, and joins those that read it. Nodes and clusters go by
+// their places in the graph's order; a cluster keeps that of one of its nodes.
 class Grouper {
  public:
-  Grouper(const Graph& graph, const Lowering& lowering)
-      : lowering_(lowering), tables_(find_tables(graph)), readers_(graph.value_limit()), places_(graph.node_limit()) {
+  Grouper(const Graph& graph, const Lowering& lowering) : lowering_(lowering), readers_(graph.value_limit()) {
+    const std::map<size_t, Table> tables = find_tables(graph);
     const std::vector<Node*> nodes = graph.nodes();
-    for (size_t place = 0; place < nodes.size(); ++place) places_[nodes[place]->id()] = place;
+    members_.resize(nodes.size());
     for (const Value* output : graph.outputs()) readers_[output->id()].push_back(kCaller);
-    for (size_t place = nodes.size(); place-- > 0;) add(*nodes[place], place);
+    for (size_t place = nodes.size(); place-- > 0;) add(*nodes[place], place, tables);
+    for (size_t place = nodes.size(); place-- > 0;) {
+      if (members_[place].step) join_loops(place);
+    }
+    for (size_t place = 0; place < nodes.size(); ++place) join_residual(place);
   }
 
-  std::vector<Group> groups() && {
+  // Of the clusters that are ready, the one whose last node is the earliest goes first.
+  std::vector<Group> groups() const {
+    std::map<size_t, int64_t> waits;
+    for (const auto& [name, cluster] : clusters_) {
+      for (const size_t reader : readers_of(name)) ++waits[reader];
+    }
+    std::map<size_t, size_t> ready;
+    for (const auto& [name, cluster] : clusters_) {
+      if (waits[name] == 0) ready[cluster.places.back()] = name;
+    }
     std::vector<Group> ordered;
-    for (auto& [place, group] : groups_) ordered.push_back(std::move(group));
+    while (!ready.empty()) {
+      const size_t name = ready.extract(ready.begin()).mapped();
+      ordered.push_back(group_of(clusters_.at(name).places));
+      for (const size_t reader : readers_of(name)) {
+        if (--waits[reader] == 0) ready[clusters_.at(reader).places.back()] = reader;
+      }
+    }
     return ordered;
   }
 
  private:
   static constexpr size_t kCaller = SIZE_MAX;
 
-  void add(const Node& node, size_t place) {
+  struct Member {
+    // Null if it is not needed.
+    const Node* node = nullptr;
+    std::optional<Step> step;
+    size_t cluster = 0;
+  };
+  struct Cluster {
+    std::vector<size_t> places;
+    // For a loop: its shape, and whether any operand has another.
+    Shape shape;
+    bool broadcasts = false;
+  };
+
+  void add(const Node& node, size_t place, const std::map<size_t, Table>& tables) {
     const auto is_read = [&](const Value* value) { return !readers_[value->id()].empty(); };
     if (!node.traits().has_effects && std::ranges::none_of(node.results(), is_read)) return;
-    const auto table = node.results().empty() ? tables_.end() : tables_.find(node.result()->id());
+    const auto table = node.results().empty() ? tables.end() : tables.find(node.result()->id());
     const std::optional<Step> step =
-        table != tables_.end() ? table_step(node, table->second, lowering_.core) : elementwise_step(node, lowering_);
+        table != tables.end() ? table_step(node, table->second, lowering_.core) : elementwise_step(node, lowering_);
+    members_[place] = {&node, step, place};
+    places_[&node] = place;
+    Cluster& cluster = clusters_[place] = {{place}};
+    if (step) cluster.shape = node.result()->shape();
+    for (const Value* value :
+         step ? step->operands : std::vector<const Value*>(node.inputs().begin(), node.inputs().end())) {
+      if (value == nullptr) continue;
+      readers_[value->id()].push_back(place);
+      cluster.broadcasts |= value->shape() != cluster.shape;
+    }
+  }
 
-    const std::vector<size_t> none;
-    const std::vector<size_t>& readers = node.results().size() == 1 ? readers_[node.result()->id()] : none;
-    const size_t first_reader = readers.empty() ? kCaller : std::ranges::min(readers);
-    const bool is_read_elsewhere = std::ranges::count(readers, first_reader) != std::ssize(readers);
-    if (first_reader != kCaller) {
-      const Group& next = groups_.at(first_reader);
-      if (step ? joins_loop(*step, next, is_read_elsewhere) : readers.size() == 1 && takes_residual(node, next)) {
-        place = first_reader;
+  // The other clusters that read this one's results.
+  std::set<size_t> readers_of(size_t name) const {
+    std::set<size_t> names;
+    for (const size_t place : clusters_.at(name).places) {
+      for (const Value* result : members_[place].node->results()) {
+        for (const size_t reader : readers_[result->id()]) {
+          if (reader != kCaller) names.insert(members_[reader].cluster);
+        }
       }
     }
+    names.erase(name);
+    return names;
+  }
 
-    Group& group = groups_[place];
-    if (!step) {
-      group.node = &node;
-      for (const Value* input : node.inputs()) note_reader(input, place);
-      return;
+  // Whether some third cluster must run between the two.
+  bool has_detour(size_t from, size_t to) const {
+    std::set<size_t> seen = readers_of(from);
+    seen.erase(to);
+    for (std::vector<size_t> open(seen.begin(), seen.end()); !open.empty();) {
+      const size_t name = open.back();
+      open.pop_back();
+      for (const size_t reader : readers_of(name)) {
+        if (reader == to) return true;
+        if (seen.insert(reader).second) open.push_back(reader);
+      }
     }
-    if (group.steps.empty() || is_read_elsewhere) group.kept.insert(group.kept.begin(), node.result());
-    group.steps.insert(group.steps.begin(), *step);
-    for (const Value* operand : step->operands) note_reader(operand, place);
+    return false;
   }
 
-  void note_reader(const Value* value, size_t place) {
-    if (value != nullptr) readers_[value->id()].push_back(place);
+  Group group_of(const std::vector<size_t>& places) const {
+    const auto is_outside = [&](size_t reader) { return !std::ranges::binary_search(places, reader); };
+    Group group;
+    for (const size_t place : places) {
+      const Member& member = members_[place];
+      if (!member.step) {
+        group.node = member.node;
+        continue;
+      }
+      group.steps.push_back(*member.step);
+      if (std::ranges::any_of(readers_[member.node->result()->id()], is_outside))
+        group.kept.push_back(member.node->result());
+    }
+    return group;
   }
 
-  bool joins_loop(const Step& step, const Group& loop, bool is_read_elsewhere) const {
-    if (loop.node != nullptr || loop.steps.size() == kMostSteps) return false;
-    // A smaller result would be computed again wherever it is broadcast.
-    if (step.result()->shape() != loop.kept[0]->shape()) return false;
-    // A loop with two results can work neither in place nor by rows.
-    if (is_read_elsewhere && lowering_.wants_least_ram()) return false;
-    // One step that has no vector kernel would slow the others down.
-    const bool has_runs = static_cast<bool>(step.on_runs);
-    return lowering_.core.instructions != InstructionSet::Helium ||
-           has_runs == static_cast<bool>(loop.steps[0].on_runs);
+  double loop_cost(const std::vector<size_t>& places) const {
+    const Group group = group_of(places);
+    return LoopNest(group.steps, group.kept, lowering_.core).cost();
   }
 
-  bool takes_residual(const Node& node, const Group& sum) const {
-    if (sum.node != nullptr || sum.steps.size() != 1) return false;
-    const Step& addition = sum.steps[0];
+  static std::vector<size_t> places_of_both(const Cluster& a, const Cluster& b) {
+    std::vector<size_t> places;
+    std::ranges::merge(a.places, b.places, std::back_inserter(places));
+    return places;
+  }
+
+  void join(size_t from, size_t to) {
+    const Cluster part = std::move(clusters_.extract(from).mapped());
+    Cluster& whole = clusters_.at(to);
+    whole.places = places_of_both(part, whole);
+    whole.broadcasts |= part.broadcasts || part.shape != whole.shape;
+    if (fits_into(whole.shape, part.shape)) whole.shape = part.shape;
+    for (const size_t place : part.places) members_[place].cluster = to;
+  }
+
+  bool is_better_joined(const Cluster& a, const Cluster& b) const {
+    if (!fits_into(a.shape, b.shape) && !fits_into(b.shape, a.shape)) return false;
+    // A loop with two results cannot run by rows.
+    if (lowering_.wants_least_ram() && group_of(places_of_both(a, b)).kept.size() > 1) return false;
+    // Otherwise a result may be worked out again wherever it is broadcast, or vectors may become shorter.
+    const bool has_vectors = lowering_.core.instructions == InstructionSet::Helium;
+    if (a.shape == b.shape && !(has_vectors && (a.broadcasts || b.broadcasts))) return true;
+    return loop_cost(places_of_both(a, b)) <= loop_cost(a.places) + loop_cost(b.places);
+  }
+
+  void join_loops(size_t place) {
+    const std::vector<size_t>& readers = readers_[members_[place].node->result()->id()];
+    for (const size_t reader : std::views::reverse(readers)) {
+      if (reader == kCaller || !members_[reader].step) continue;
+      const size_t from = members_[place].cluster;
+      const size_t to = members_[reader].cluster;
+      if (from != to && !has_detour(from, to) && is_better_joined(clusters_.at(from), clusters_.at(to))) join(from, to);
+    }
+  }
+
+  void join_residual(size_t place) {
+    const Node* node = members_[place].node;
+    if (node == nullptr || !(node->is<Conv>() || node->is<FullyConnected>())) return;
+    const std::vector<size_t>& readers = readers_[node->result()->id()];
+    if (readers.size() != 1 || readers[0] == kCaller) return;
+    const Member& sum = members_[readers[0]];
+    if (sum.step && clusters_.at(sum.cluster).places.size() == 1 && takes_residual(*node, *sum.step))
+      join(place, sum.cluster);
+  }
+
+  bool takes_residual(const Node& node, const Step& addition) const {
     const auto* binary = addition.node->get_if<Binary>();
     if (binary == nullptr || binary->kind != BinaryKind::Add || addition.operands.size() != 2 || addition.can_fail)
       return false;
-    if (!(node.is<Conv>() || node.is<FullyConnected>()) || is_depthwise(node) || !node.result()->type().is_static())
-      return false;
+    if (is_depthwise(node) || !node.result()->type().is_static()) return false;
 
     const Value* addend = addition.operands[addition.operands[0] == node.result() ? 1 : 0];
     const Type& type = addition.result()->type();
@@ -94,16 +199,15 @@ class Grouper {
     };
     // Waiting for a later addend would keep the node's input alive.
     return std::ranges::all_of(addition.operands, lines_up) &&
-           (addend->producer() == nullptr || places_[addend->producer()->id()] < places_[node.id()]);
+           (addend->producer() == nullptr || places_.at(addend->producer()) < places_.at(&node));
   }
 
   const Lowering& lowering_;
-  std::map<size_t, Table> tables_;
-  // For each value, the places of the groups that read it.
+  // For each value, the places of the nodes that read it, from the last to the first.
   std::vector<std::vector<size_t>> readers_;
-  // For each node.
-  std::vector<size_t> places_;
-  std::map<size_t, Group> groups_;
+  std::vector<Member> members_;
+  std::map<const Node*, size_t> places_;
+  std::map<size_t, Cluster> clusters_;
 };
 
 }  // namespace

@@ -4,13 +4,11 @@
 
 #include "formats/c/int8_layer.h"
 #include "formats/c/kernel_family.h"
-#include "plan/workload.h"
+#include "support/checked_math.h"
 #include "support/error.h"
 
 namespace sprat::c {
 namespace {
-
-using plan::align_up;
 
 // One group of channels, with zeros beyond the layer's own channels and depth.
 class ChannelGroup {
@@ -60,7 +58,7 @@ void pack_runs(const ChannelGroup& group, int64_t run, int64_t padded_depth) {
 }
 
 void pack_dsp_matmul(const ChannelGroup& group, bool merged) {
-  for (int64_t step = 0; step < align_up(group.depth(), 4) / 2; ++step) {
+  for (int64_t step = 0; step < round_up(group.depth(), 4) / 2; ++step) {
     const int64_t first = step / 2 * 4 + step % 2;
     for (const int64_t lane : {0, 2}) {
       for (const int64_t k : {first, first + 2}) {
@@ -142,7 +140,7 @@ int64_t extra_store_bytes(const Int8Layer& layer) {
 
 Variant dsp_matmul(const Int8Layer& layer, bool small_code) {
   const bool merged = layer.largest_sum < 1 << 23 && !layer.has_lowest_weight;
-  const int64_t steps = align_up(layer.depth, 4) / 2;
+  const int64_t steps = round_up(layer.depth, 4) / 2;
   const int64_t unroll = best_unroll(steps, small_code ? 4 : 32);
   const int64_t written = steps <= unroll ? steps : (steps - 1) % unroll + 1 + unroll;
   const double depth = 2.0 * static_cast<double>(steps);
@@ -159,7 +157,7 @@ Variant dsp_matmul(const Int8Layer& layer, bool small_code) {
 }
 
 Variant helium_matmul(const Int8Layer& layer, bool small_code) {
-  const int64_t runs = align_up(layer.depth, 16) / 16;
+  const int64_t runs = round_up(layer.depth, 16) / 16;
   const int64_t unroll = best_unroll(runs, small_code ? 2 : 9);
   const int64_t written = runs <= 2 * unroll ? runs : (runs - 1) % unroll + 1 + unroll;
   const auto per_run = static_cast<double>(runs);
@@ -175,7 +173,7 @@ Variant matmul_variant(const Int8Layer& layer, const KernelWish& wish) {
     case InstructionSet::Helium: return helium_matmul(layer, wish.small_code);
     case InstructionSet::Armv6m:
       return {family_of("thumb1", 1, 3, 3.7 * depth + 50, 3.7 * depth + 50), "SPRAT_THUMB1_MATMUL", "",
-              [](const ChannelGroup& group) { pack_runs(group, 1, align_up(group.depth(), 4)); },
+              [](const ChannelGroup& group) { pack_runs(group, 1, round_up(group.depth(), 4)); },
               [odd = layer.channels.size() % 4 != 0](int64_t) { return odd ? 600 : 540; }};
     default:
       return {family_of("scalar", 4, 0, 2.55 * depth + 14, 3.45 * depth + 18), "SPRAT_SCALAR_MATMUL", "",
@@ -196,7 +194,7 @@ Variant helium_depthwise(const Int8Layer& layer) {
   eight.family.lanes = 8;
   sixteen.family.lanes = 16;
   const auto cost = [&](const KernelFamily& family) {
-    return family.cost_alone * static_cast<double>(align_up(std::ssize(layer.channels), family.lanes));
+    return family.cost_alone * static_cast<double>(round_up(std::ssize(layer.channels), family.lanes));
   };
   return !layer.has_lowest_weight && cost(sixteen.family) < cost(eight.family) ? sixteen : eight;
 }

@@ -55,7 +55,7 @@ std::optional<Channel> as_one_step(const Filters& filters, FixedScale scale, int
   for (int32_t shift = 16; shift <= 22; ++shift) {
     if (most - least + 4 > int64_t{2} << shift) continue;
     const int64_t moved = bias - first_upper + (2 * steps - 1) * (int64_t{1} << shift) + (steps > 0 ? -1 : 1);
-    if (std::abs(moved) < 1 << 30) return Channel{static_cast<int32_t>(moved), 1 << 30, shift};
+    if (std::abs(moved) < 1 << 30) return Channel{static_cast<int32_t>(moved), SPRAT_HALF, shift};
   }
   return std::nullopt;
 }
@@ -67,14 +67,14 @@ std::optional<Channel> fold_channel(const Filters& filters, int64_t index, Fixed
   int64_t bias = filters.bias ? filters.bias->values<int32_t>()[index] : 0;
   for (const int8_t weight : weights) bias -= int64_t{weight} * filters.input.zero_point();
   const auto fits = [&, below = least - bias, above = most - bias](int64_t start) {
-    return start + below > -(1 << 30) && start + above < 1 << 30 && above - below < 1 << 30;
+    return start + below > -(1 << 30) && start + above + 1 < 1 << 30 && above - below < 1 << 30;
   };
   if (is_small_scale(scale) && fits(bias)) return Channel{static_cast<int32_t>(bias), scale.multiplier, -scale.shift};
   if (filters.result.element != ElementType::I8 || scale.shift > 0 || least < INT32_MIN || most > INT32_MAX)
     return std::nullopt;
   if (const int32_t output = stored_output(filters, scale, least); output == stored_output(filters, scale, most)) {
     std::ranges::fill(weights, 0);
-    return Channel{(output - filters.result.zero_point()) * (1 << 21), 1 << 30, 20};
+    return Channel{(output - filters.result.zero_point()) * (1 << 21), SPRAT_HALF, 20};
   }
   const std::optional<Channel> step = as_one_step(filters, scale, least, most, bias);
   return step && fits(step->bias) ? step : std::nullopt;
@@ -82,7 +82,9 @@ std::optional<Channel> fold_channel(const Filters& filters, int64_t index, Fixed
 
 }  // namespace
 
-std::string Int8Layer::output_arguments() const { return fmt::format("{}, {}, {}", zero, range.low, range.high); }
+std::string Int8Layer::output_arguments() const {
+  return fmt::format("{}, {}, {}, {}", zero, range.low, range.high, int{shifts});
+}
 
 std::optional<Int8Layer> fold_layer(const Filters& filters) {
   if (!is_symmetric_int8(filters)) return std::nullopt;
@@ -102,6 +104,8 @@ std::optional<Int8Layer> fold_layer(const Filters& filters) {
     layer.largest_sum = std::max(layer.largest_sum, reach);
     layer.has_lowest_weight |= std::ranges::min(weights) == INT8_MIN;
   }
+  layer.shifts = std::ranges::count(layer.channels, SPRAT_HALF, &Channel::multiplier) == filters.channels();
+  for (Channel& channel : layer.channels) channel.bias += layer.shifts ? 1 : 0;
   return layer;
 }
 

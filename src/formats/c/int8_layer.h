@@ -21,6 +21,8 @@ struct Int8Layer {
   // The largest |sum of x * w| of any channel.
   int64_t largest_sum = 0;
   bool has_lowest_weight = false;
+  // Every scale is a power of two, so that kernels shift and do not multiply. The biases are then 1 higher.
+  bool shifts = false;
 
   bool rounds_negatives() const { return range.low < zero; }
   std::string output_arguments() const;

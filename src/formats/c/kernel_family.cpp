@@ -3,7 +3,6 @@
 namespace sprat::c {
 
 std::optional<KernelFamily> cheapest_kernels(const Filters& filters, const KernelWish& wish) {
-  constexpr int64_t kLargestCount = 60'000;
   if (filters.depth() > kLargestCount || filters.channels() > kLargestCount) return std::nullopt;
   // Where two can do a layer, the earlier is the faster on every core.
   for (const auto make : {int8_kernels, long_kernels, float_kernels}) {

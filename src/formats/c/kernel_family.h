@@ -12,6 +12,8 @@ namespace sprat::c {
 
 // Between pixels, in bytes. The assembly's immediate operands hold no more.
 inline constexpr int64_t kLargestPitch = 1'000'000;
+// Of channels, and of each one's weights.
+inline constexpr int64_t kLargestCount = 60'000;
 
 // What a kernel is specialized for.
 struct KernelShape {
@@ -36,6 +38,11 @@ struct KernelFamily {
   int64_t overread = 0;
   // The packed weights of `count` channels from `first` on, a whole number of words long.
   std::function<void(int64_t first, int64_t count, std::vector<uint8_t>& packed)> pack;
+  // If not empty, a statement that packs weights at run time: from `matrix`, a pointer to a sprat_matrix with the
+  // channels from `first` on. The family must have been made for weights of 0, or of 128 if they are uint8.
+  std::function<std::string(const std::string& to, const std::string& from, const std::string& first,
+                            const std::string& matrix, Source&)>
+      pack_at_run_time;
   ElementType packed_as = ElementType::U32;
   std::function<std::string(const KernelShape&, Source&)> define;
   // The cycles, or instructions, for one channel of one pixel: in a full tile, and alone.

@@ -85,6 +85,7 @@ class Lowering {
 std::optional<Layer> view_layer(const Node& node, Lowering& lowering);
 std::optional<Layer> control_layer(const Node& node, Lowering& lowering);
 std::optional<Layer> weighted_layer(const Node& node, Lowering& lowering);
+std::optional<Layer> matmul_layer(const Node& node, Lowering& lowering);
 std::optional<Layer> pool_layer(const Node& node, Lowering& lowering);
 std::optional<Layer> transposed_layer(const Node& node, Lowering& lowering);
 std::optional<Layer> recurrent_layer(const Node& node, Lowering& lowering);
@@ -95,7 +96,7 @@ Layer program_layer(const Node& node, Lowering& lowering);
 struct Step;
 // A Conv or FullyConnected, with the addition that alone reads its result.
 std::optional<Layer> residual_layer(const Node& node, const Step& addition, Lowering& lowering);
-// One loop for all the steps, whose results have one shape. Only those in `kept` are stored.
+// One nest of loops for all the steps. Only the results in `kept`, which is in their order, are stored.
 Layer loop_layer(const std::vector<Step>& steps, const std::vector<const Value*>& kept, Lowering& lowering);
 
 // `memcpy(to, from, bytes);`, or nothing for no bytes.

@@ -1,9 +1,13 @@
-// Pooling, and means of each channel, for int8, int16 and floats.
+// Pooling, and means of each channel, for int8, uint8, int16 and floats.
+
+#include <algorithm>
 
 #include "formats/c/slide.h"
 #include "ops/fixed_point.h"
+#include "ops/lowering.h"
 #include "ops/reduction.h"
 #include "ops/spatial.h"
+#include "support/checked_math.h"
 #include "support/error.h"
 
 namespace sprat::c {
@@ -11,18 +15,26 @@ namespace {
 
 bool has_channel_kernels(const Type& type) {
   return type.element == ElementType::F32 || is_per_tensor(type, ElementType::I8) ||
-         is_per_tensor(type, ElementType::I16);
+         is_per_tensor(type, ElementType::U8) || is_per_tensor(type, ElementType::I16);
 }
 
 // Whether the sum of that many elements, less their zero point, fits 32 bits.
 bool can_sum(const Type& type, int64_t count) { return count < (type.element == ElementType::I16 ? 1 << 15 : 1 << 22); }
 
-// Sums each channel, a row at a time if need be, and then stores `output`, an expression of `sum`.
-Layer channel_sums_layer(const Node& node, Lowering& lowering, const std::string& output) {
+// As runtime/rows/channels.h takes it.
+std::string format_of(const Type& type) {
+  return type.is_quantized() ? std::to_string(stored_format(type.element).value_or(0)) : "SPRAT_FLOATS";
+}
+
+// Sums along the middle axis, a row of an image at a time if need be, and then stores `output`, an expression of `sum`.
+Layer channel_sums_layer(const Node& node, const AroundAxis& around, Lowering& lowering, const std::string& output) {
   const Type& type = node.input(0)->type();
-  const int64_t rows = Lowering::rows_of(type);
-  const int64_t channels = type.size(type.rank() - 1);
-  const int64_t pixels = type.element_count() / channels;
+  const auto element = static_cast<int64_t>(size_of(type.element));
+  // A single channel is summed as four, which the kernels do at once.
+  const bool folds = around.inner == 1 && around.size % 4 == 0;
+  const int64_t lanes = folds ? 4 : around.inner;
+  const int64_t pixels = around.size * around.inner / lanes;
+  const int64_t rows = around.outer == 1 && pixels % Lowering::rows_of(type) == 0 ? Lowering::rows_of(type) : 1;
   const plan::BufferId input = lowering.buffer(node.input(0));
   const plan::BufferId result = lowering.buffer(node.result());
   const double cost = 2.0 * static_cast<double>(type.element_count());
@@ -30,45 +42,76 @@ Layer channel_sums_layer(const Node& node, Lowering& lowering, const std::string
   Layer layer{.kernel = "channel sums"};
   layer.task = {.reads = {{input, plan::RowWindow{}, 0}},
                 .writes = {result},
-                .scratch = 4 * channels,
+                .scratch = 4 * lanes,
                 .steps = rows > 1 ? rows : 0,
-                .carry = 4 * channels,
+                .carry = 4 * lanes,
                 .cost = cost,
-                .cost_in_steps = cost + static_cast<double>(rows * (40 + 5 * channels))};
+                .cost_in_steps = cost + static_cast<double>(rows * (40 + 5 * lanes))};
   layer.write = [=](const Site& site, Source& source) {
-    source.count_code(channels % 4 == 0 ? 240 : 330);
+    source.count_code(lanes % 4 == 0 ? 240 : 330);
     source.count_library(type.is_quantized() ? "divide" : "float_divide");
     const bool in_steps = site.in_steps();
-    return fmt::format(
-        "int8_t *const sums = arena + {0};\n"
-        "{1}sprat_fill_words(sums, 0, 4 * {2});\n"
-        "sprat_sum_pixels(sums, {3}, {4}, {2}, sizeof({5}));\n"
-        "{6}for (int32_t c = 0; c < {2}; ++c) {{\n"
-        "  const {7} sum = (({7} *)(void *)sums)[c];\n  (({5} *)(void *)({8}))[c] = ({5}){9};\n}}\n",
-        in_steps ? site.carry() : site.scratch(), in_steps ? "if (row == 0) " : "", channels, site.part(input),
-        in_steps ? pixels / rows : pixels, type_name(type.element),
-        in_steps ? fmt::format("if (row < {}) return 0;\n", rows - 1) : "", type.is_quantized() ? "int32_t" : "float",
-        site.whole(result), output);
+    const auto start = [&](const std::string& first, int64_t elements) {
+      return around.outer > 1 ? fmt::format("{} + item * {}", first, elements * element) : first;
+    };
+    const std::string_view sum_type = type.is_quantized() ? "int32_t" : "float";
+    std::string text =
+        fmt::format("{}sprat_fill_words((int8_t *)sums, 0, {});\n", in_steps ? "if (row == 0) " : "", 4 * lanes);
+    text +=
+        fmt::format("sprat_sum_pixels((int8_t *)sums, {}, {}, {}, {}, {});\n", start(site.part(input), pixels * lanes),
+                    in_steps ? pixels / rows : pixels, lanes * element, lanes, format_of(type));
+    if (in_steps) text += fmt::format("if (row < {}) return 0;\n", rows - 1);
+    text += fmt::format(
+        "for (int32_t c = 0; c < {0}; ++c) {{\n  const {1} sum = {2};\n  (({3} *)(void *)({4}))[c] = ({3}){5};\n}}\n",
+        around.inner, sum_type, folds ? "sums[0] + sums[1] + sums[2] + sums[3]" : "sums[c]", type_name(type.element),
+        start(site.whole(result), around.inner), output);
+    if (around.outer > 1)
+      text = fmt::format("for (int32_t item = 0; item < {}; ++item) {{\n{}}}\n", around.outer, indented(text));
+    return fmt::format("{} *const sums = (void *)(arena + {});\n{}", sum_type, in_steps ? site.carry() : site.scratch(),
+                       text);
   };
   return layer;
 }
 
-Layer sliding_layer(const Slide& slide, bool averages, const Activation& limits, bool clamps) {
+Layer sliding_layer(const Slide& slide, const Type& type, bool averages, const Activation& limits, bool clamps) {
   Layer layer{.task = slide.task(1), .kernel = "pool"};
   layer.task.scratch = layer.task.scratch_in_steps = averages ? 4 * slide.pixel / slide.out_element : 0;
-  layer.task.cost = 3.0 * static_cast<double>(slide.out_pixels() * slide.pixel * slide.kernel[0] * slide.kernel[1]);
+  layer.task.cost =
+      3.0 * static_cast<double>(slide.images * slide.out_pixels() * slide.pixel * slide.kernel[0] * slide.kernel[1]);
   layer.task.cost_in_steps = layer.task.cost + 50.0 * static_cast<double>(slide.out_height);
   layer.write = [=](const Site& site, Source& source) {
     source.count_driver("pool", slide.window.is_padded() ? 540 : 340);
     if (averages || slide.out_element == 4) source.count_library(slide.out_element == 4 ? "float_divide" : "divide");
+    const std::string call =
+        fmt::format("sprat_pool_rows(arena, &layer, {}, {});\n", slide.image(), site.row_range(slide.out_height));
     return fmt::format(
         "static const sprat_pool_layer layer = {{\n  .slide = {},\n"
-        "  .element = {}, .averages = {}, .clamps = {}, .low = {}, .high = {}}};\nsprat_pool_rows(arena, &layer, "
-        "{});\n",
-        slide.initializer(site), slide.out_element, int{averages}, int{clamps}, float_literal(limits.low),
-        float_literal(limits.high), site.row_range(slide.out_height));
+        "  .format = {}, .averages = {}, .clamps = {}, .low = {}, .high = {}}};\n{}",
+        slide.initializer(site), format_of(type), int{averages}, int{clamps}, float_literal(limits.low),
+        float_literal(limits.high), slide.for_each_image(call, source));
   };
   return layer;
+}
+
+bool has_empty_window(const Pool& pool, size_t axis, int64_t inputs, int64_t outputs) {
+  const int64_t dilation = pool.window.dilation[axis];
+  for (int64_t output = 0; output < outputs; ++output) {
+    const int64_t start = output * pool.window.stride[axis] - pool.window.pad_before[axis];
+    const int64_t tap = start < 0 ? ceil_divide(-start, dilation) : 0;
+    if (tap >= pool.kernel[axis] || start + tap * dilation >= inputs) return true;
+  }
+  return false;
+}
+
+// The tensor as [outer, size, inner], if the axes that are reduced make one run in the middle.
+std::optional<AroundAxis> around_reduced(const Type& type, const Ints& axes) {
+  AroundAxis around;
+  for (int64_t axis = 0; axis < type.rank(); ++axis) {
+    const bool is_reduced = std::ranges::count(axes, axis) > 0;
+    if (is_reduced && around.inner > 1 && type.size(axis) > 1) return std::nullopt;
+    (is_reduced ? around.size : around.size > 1 ? around.inner : around.outer) *= type.size(axis);
+  }
+  return around;
 }
 
 std::optional<Layer> layer_of_pool(const Node& node, const Pool& pool, Lowering& lowering) {
@@ -76,10 +119,10 @@ std::optional<Layer> layer_of_pool(const Node& node, const Pool& pool, Lowering&
   const Type& input = node.input(0)->type();
   const Type& result = node.result()->type();
   const int64_t count = pool.kernel[0] * pool.kernel[1];
-  if (pool.layout != Layout::ChannelsLast || window.same_padding || window.dilation != Pair{1, 1}) return std::nullopt;
-  if (!same_storage(input, result) || input.size(0) != 1 || !can_sum(input, count)) return std::nullopt;
+  if (pool.layout != Layout::ChannelsLast || window.same_padding) return std::nullopt;
+  if (!same_storage(input, result) || !can_sum(input, count)) return std::nullopt;
   for (const size_t axis : {0, 1}) {
-    if (std::max(window.pad_before[axis], window.pad_after[axis]) >= pool.kernel[axis]) return std::nullopt;
+    if (has_empty_window(pool, axis, input.size(1 + axis), result.size(1 + axis))) return std::nullopt;
   }
 
   Activation limits = pool.activation;
@@ -91,10 +134,10 @@ std::optional<Layer> layer_of_pool(const Node& node, const Pool& pool, Lowering&
   }
   const bool averages = pool.kind == PoolKind::Average;
   if (!averages || window.is_padded() || pool.kernel != Pair{input.size(1), input.size(2)}) {
-    return sliding_layer(Slide::over_image(node, pool.kernel, window, lowering), averages, limits, clamps);
+    return sliding_layer(Slide::over_image(node, pool.kernel, window, lowering), input, averages, limits, clamps);
   }
   return channel_sums_layer(
-      node, lowering,
+      node, {input.size(0), count, input.size(3)}, lowering,
       result.is_quantized()
           ? fmt::format("sprat_clamp_stored(sprat_rounded_mean(sum, {}), {}, {})", count, limits.low, limits.high)
           : fmt::format("sprat_between(sum / {}, {}, {})", count, float_literal(limits.low),
@@ -104,15 +147,17 @@ std::optional<Layer> layer_of_pool(const Node& node, const Pool& pool, Lowering&
 std::optional<Layer> layer_of_mean(const Node& node, const Reduce& reduce, Lowering& lowering) {
   const Type& input = node.input(0)->type();
   const Type& result = node.result()->type();
-  const int64_t channels = input.size(input.rank() - 1);
-  const int64_t count = input.element_count() / channels;
-  const bool keeps_only_channels = result.element_count() == channels && result.size(result.rank() - 1) == channels;
-  if (reduce.kind != ReduceKind::Mean || !keeps_only_channels || !can_sum(input, count)) return std::nullopt;
-  if (!result.is_quantized()) return channel_sums_layer(node, lowering, fmt::format("(sum / {})", count));
+  const std::optional<AroundAxis> around = around_reduced(input, reduce.axes);
+  if (reduce.kind != ReduceKind::Mean || !around || !can_sum(input, around->size)) return std::nullopt;
+  // Each result has a sum of four bytes in scratch.
+  constexpr int64_t kMostSums = 256;
+  if (around->inner > std::max(kMostSums, input.size(input.rank() - 1))) return std::nullopt;
+  const int64_t count = around->size;
+  if (!result.is_quantized()) return channel_sums_layer(node, *around, lowering, fmt::format("(sum / {})", count));
 
   const FixedScale scale = mean_scale(input, result, count);
   const int64_t zero = result.zero_point();
-  return channel_sums_layer(node, lowering,
+  return channel_sums_layer(node, *around, lowering,
                             fmt::format("(sprat_clamp_stored(sprat_rescale_safely(sum - {}, {}, {}), {}, {}) + {})",
                                         count * input.zero_point(), scale.multiplier, scale.shift,
                                         result.lowest() - zero, result.highest() - zero, zero));

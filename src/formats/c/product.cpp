@@ -1,5 +1,6 @@
 #include "formats/c/product.h"
 
+#include "support/checked_math.h"
 #include "support/error.h"
 
 namespace sprat::c {
@@ -20,7 +21,7 @@ Product::Product(const Slide& slide, const Filters& filters, int64_t groups, Ker
       channels_(filters.channels()),
       weights_(family_, channels_, groups, lowering) {
   if (!slide_.is_pointwise()) {
-    patch_ = plan::align_up(slide_.kernel[0] * slide_.kernel[1] * slide_.pixel / groups_, 4);
+    patch_ = round_up(slide_.kernel[0] * slide_.kernel[1] * slide_.pixel / groups_, 4);
     const int64_t runs = slide_.kernel[0] * (groups_ > 1 || slide_.window.dilation[1] > 1 ? slide_.kernel[1] : 1);
     const bool is_helium = lowering.core.instructions == InstructionSet::Helium;
     const bool clips = slide_.window.is_padded() || slide_.has_gaps() || runs > slide_.kernel[0];
@@ -44,7 +45,7 @@ Layer Product::layer() const {
   Layer layer{.task = slide_.task(weights_.parts() == 1 ? tile_ : 0), .overread = family_.overread};
   layer.kernel = (slide_.is_pointwise() ? "pointwise " : "conv ") + family_.name;
   layer.flash = weights_.bytes();
-  layer.task.cost = cost(slide_.out_pixels());
+  layer.task.cost = static_cast<double>(slide_.images) * cost(slide_.out_pixels());
   layer.task.cost_in_steps = static_cast<double>(slide_.out_height) * (cost(slide_.out_width) + 60);
   if (residual_) {
     layer.kernel += " + add";
@@ -60,7 +61,7 @@ Layer Product::layer() const {
 double Product::cost(int64_t pixels) const {
   constexpr double kCall = 60;
   const auto parts = static_cast<double>(weights_.parts());
-  const auto channels = parts * static_cast<double>(plan::align_up(weights_.channels_in_part(), family_.lanes));
+  const auto channels = parts * static_cast<double>(round_up(weights_.channels_in_part(), family_.lanes));
   const double besides = parts * gathering_cost_ + (residual_ ? residual_->addition.cost * channels : 0);
   const int64_t alone = tile_ == 1 ? pixels : pixels % tile_;
   const double each_in_tile = family_.cost_in_tile * channels + parts * kCall / static_cast<double>(tile_);
@@ -94,13 +95,18 @@ std::string Product::descriptor(const Site& site, Source& source) const {
 std::string Product::text(const Site& site, int64_t buffer, Source& source) const {
   const std::string driver = patch_ > 0 ? "conv" : "pointwise";
   source.count_driver(driver, 70 + gathering_bytes_ + (residual_ ? 50 : 0));
-  const std::string call = fmt::format("sprat_{}_rows(arena, &layer, weights, {}, {}, {});\n", driver,
-                                       groups_ > 1 ? fmt::format("part * {}", slide_.pixel / groups_) : "0",
-                                       weights_.start_of_part(slide_.out_element),
-                                       slide_.has_gaps() ? "y, y + 1" : site.row_range(slide_.out_height));
+  std::string in_start = groups_ > 1 ? fmt::format("part * {}", slide_.pixel / groups_) : "0";
+  std::string out_start = weights_.start_of_part(slide_.out_element);
+  if (slide_.images > 1) {
+    in_start += fmt::format(" + image * {}", slide_.height * slide_.width * slide_.pixel);
+    out_start +=
+        fmt::format(" + image * {}", slide_.has_gaps() ? slide_.out_image : slide_.out_pixels() * slide_.out_pixel);
+  }
+  const std::string call = fmt::format("sprat_{}_rows(arena, &layer, weights, {}, {}, {});\n", driver, in_start,
+                                       out_start, slide_.has_gaps() ? "y, y + 1" : site.row_range(slide_.out_height));
   const std::string rows = slide_.has_gaps() ? fmt::format("for (int32_t y = 0; y < {}; ++y) ", slide_.out_height) : "";
   const std::string layer = descriptor(site, source);
-  return layer + weights_.for_each_part(rows + call, buffer, source);
+  return layer + weights_.for_each_part(slide_.for_each_image(rows + call, source), buffer, source);
 }
 
 }  // namespace sprat::c

@@ -3,6 +3,7 @@
 #include "formats/c/elementwise_step.h"
 #include "formats/c/packed_weights.h"
 #include "formats/c/slide.h"
+#include "support/checked_math.h"
 
 namespace sprat::c {
 
@@ -29,7 +30,7 @@ class Product {
   Product(const Slide& slide, const Filters& filters, int64_t groups, KernelFamily family, const Lowering& lowering);
 
   double cost(int64_t pixels) const;
-  int64_t kernel_scratch() const { return plan::align_up(tile_ * (patch_ + family_.scratch_per_pixel), 4); }
+  int64_t kernel_scratch() const { return round_up(tile_ * (patch_ + family_.scratch_per_pixel), 4); }
   std::string descriptor(const Site& site, Source& source) const;
   std::string text(const Site& site, int64_t buffer, Source& source) const;
 

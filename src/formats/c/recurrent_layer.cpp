@@ -8,6 +8,7 @@
 #include "ops/function_tables.h"
 #include "ops/queries.h"
 #include "ops/recurrent.h"
+#include "support/checked_math.h"
 #include "support/error.h"
 
 namespace sprat::c {
@@ -90,8 +91,8 @@ class Recurrence {
     PackedWeights weights;
   };
 
-  int64_t reset_offset() const { return plan::align_up(std::ssize(gates_) * units_ * sum_bytes_, 8); }
-  int64_t kernel_scratch() const { return reset_offset() + (resets_first() ? plan::align_up(4 * units_, 8) : 0); }
+  int64_t reset_offset() const { return round_up(std::ssize(gates_) * units_ * sum_bytes_, 8); }
+  int64_t kernel_scratch() const { return reset_offset() + (resets_first() ? round_up(4 * units_, 8) : 0); }
   bool resets_first() const { return node_->is<Gru>() && !node_->as<Gru>().reset_after_matmul; }
 
   // The operator's own program sets the states up, and its last call has the scales.

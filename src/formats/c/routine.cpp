@@ -5,6 +5,7 @@
 
 #include "formats/c/fusion.h"
 #include "ops/queries.h"
+#include "support/checked_math.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -12,8 +13,8 @@ namespace sprat::c {
 namespace {
 
 Layer layer_for(const Node& node, Lowering& lowering) {
-  for (const auto make :
-       {view_layer, control_layer, weighted_layer, transposed_layer, pool_layer, recurrent_layer, softmax_layer}) {
+  for (const auto make : {view_layer, control_layer, weighted_layer, matmul_layer, transposed_layer, pool_layer,
+                          recurrent_layer, softmax_layer}) {
     if (std::optional<Layer> layer = make(node, lowering)) return std::move(*layer);
   }
   return program_layer(node, lowering);
@@ -91,7 +92,7 @@ Routine::Routine(const Graph& graph, const COptions& options, const std::string&
     const Value* value = graph.inputs()[graph.public_inputs().size() + index];
     const plan::BufferId buffer = lowering_.buffer(value);
     const int64_t offset = state_offsets_.emplace_back(state_bytes_);
-    state_bytes_ += plan::align_up(value->type().byte_size(), 4);
+    state_bytes_ += round_up(value->type().byte_size(), 4);
     loaded.push_back(workload.add_buffer({}));
     add(copy_layer("load " + graph.states()[index].name, {.writes = {buffer, loaded.back()}}, value->type().byte_size(),
                    [=](const Site& site, Source&) { return std::pair(site.whole(buffer), state_address(offset)); }));

@@ -20,7 +20,8 @@ int64_t lead_of(const Slide& slide, int64_t tile) {
     first_needed = std::min(first_needed, start);
     lead = std::max(lead, std::min(index + tile, slide.out_pixels()) * slide.out_pixel - first_needed);
   }
-  return lead;
+  const int64_t growth = slide.out_pixels() * slide.out_pixel - slide.height * slide.width * slide.pixel;
+  return lead + (slide.images - 1) * std::max<int64_t>(growth, 0);
 }
 
 }  // namespace
@@ -41,17 +42,29 @@ Slide Slide::over_image(const Node& node, const Pair& kernel, const Window& wind
   Slide slide = over_vectors(node, lowering);
   slide.kernel = kernel;
   slide.window = window;
-  if (!slide.is_pointwise()) {
-    slide.out_height = node.result()->type().size(1);
-    slide.out_width = node.result()->type().size(2);
-  }
+  if (!slide.is_pointwise()) slide.take_sizes(node);
   return slide;
+}
+
+void Slide::take_sizes(const Node& node) {
+  const Type& type = node.input(0)->type();
+  images = type.size(0);
+  height = type.size(1);
+  width = type.size(2);
+  out_height = node.result()->type().size(1);
+  out_width = node.result()->type().size(2);
+}
+
+std::string Slide::for_each_image(const std::string& statement, Source& source) const {
+  if (images == 1) return statement;
+  source.count_code(40);
+  return fmt::format("for (int32_t image = 0; image < {}; ++image) {{\n{}}}\n", images, indented(statement));
 }
 
 plan::Task Slide::task(int64_t tile) const {
   plan::Read read{input, plan::RowWindow{window.stride[0], window.extent(kernel, 0), window.pad_before[0]}};
   if (tile > 0) read.lead = lead_of(*this, tile);
-  return {.reads = {read}, .writes = {output}, .steps = out_height > 1 ? out_height : 0};
+  return {.reads = {read}, .writes = {output}, .steps = images == 1 && out_height > 1 ? out_height : 0};
 }
 
 std::string Slide::initializer(const Site& site) const {

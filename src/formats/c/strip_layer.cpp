@@ -120,7 +120,7 @@ std::optional<Layer> strip_layer(const Slide& slide, const Filters& filters, con
     const StripWork work = strip_work(slide, strips.shape.pixels, *folded, is_dsp);
     layer.flash += work.code_bytes;
     const int64_t call = work.cost * channels + 50 + 12 * slide.kernel[0];
-    layer.task.cost += static_cast<double>(slide.out_height * strips.calls * call);
+    layer.task.cost += static_cast<double>(slide.images * slide.out_height * strips.calls * call);
     if (has_padded_rows) padding = std::max(padding, round_up((strips.shape.end - strips.shape.first) * channels, 4));
   }
   layer.task.cost_in_steps = layer.task.cost + 60.0 * static_cast<double>(slide.out_height);
@@ -139,13 +139,13 @@ std::optional<Layer> strip_layer(const Slide& slide, const Filters& filters, con
     }
     source.count_code(16 * std::ssize(row));
     source.count_driver("strip", slide.height == 1 ? 110 : 230);
-    const std::string call =
-        fmt::format("sprat_strip_rows(arena, &layer, weights, {});\n", site.row_range(slide.out_height));
+    const std::string call = fmt::format("sprat_strip_rows(arena, &layer, weights, {}, {});\n", slide.image(),
+                                         site.row_range(slide.out_height));
     return fmt::format(
         "static const sprat_strip strips[] = {{{}}};\nstatic const sprat_strip_layer layer = {{\n  .slide = {},\n"
         "  .strips = strips, .strip_count = {}, .padding_bytes = {}}};\n{}",
         list, slide.initializer(site), row.size(), padding,
-        weights.for_each_part(call, site.scratch() + buffer, source));
+        weights.for_each_part(slide.for_each_image(call, source), site.scratch() + buffer, source));
   };
   return layer;
 }

@@ -1,5 +1,6 @@
 #include "formats/c/depthwise_layer.h"
 #include "formats/c/packed_weights.h"
+#include "support/checked_math.h"
 #include "support/error.h"
 
 namespace sprat::c {
@@ -33,25 +34,24 @@ std::optional<Layer> taps_layer(const Slide& slide, const Filters& filters, int6
   Layer layer{.task = slide.task(weights.parts() == 1 ? 1 : 0), .kernel = "depthwise " + family.name};
   layer.flash = weights.bytes() + 40 * taps;
   layer.overread = family.overread;
-  const auto lanes = static_cast<double>(plan::align_up(weights.channels_in_part(), family.lanes));
+  const auto lanes = static_cast<double>(round_up(weights.channels_in_part(), family.lanes));
   const double each_part = (family.cost_alone + (multiplier > 1 ? 5 : 0)) * lanes + (weights.parts() > 1 ? 60 : 10);
-  layer.task.cost = each_part * static_cast<double>(slide.out_pixels() * weights.parts());
+  layer.task.cost = each_part * static_cast<double>(slide.images * slide.out_pixels() * weights.parts());
   layer.task.cost_in_steps = layer.task.cost + static_cast<double>(slide.out_height * (60 + slide.pixel));
-  const int64_t buffer =
-      weights.reserve(layer.task, 4 * taps + plan::align_up(slide.pixel, 4) * (multiplier > 1 ? 2 : 1));
+  const int64_t buffer = weights.reserve(layer.task, 4 * taps + round_up(slide.pixel, 4) * (multiplier > 1 ? 2 : 1));
 
   layer.write = [=](const Site& site, Source& source) {
     const std::string kernel = family.define({1, weights.channels_in_part(), step, 0}, source);
     source.count_driver("depthwise", (weights.parts() > 1 ? 240 : 130) + 28 * std::min<int64_t>(taps, 14));
     const std::string slice = weights.start_of_part(slide.out_element);
     const std::string starts = multiplier > 1 ? fmt::format("0, part * {}", slide.out_element) : slice + ", " + slice;
-    const std::string call = fmt::format("sprat_depthwise_rows(arena, &layer, weights, {}, {});\n", starts,
-                                         site.row_range(slide.out_height));
+    const std::string call = fmt::format("sprat_depthwise_rows(arena, &layer, weights, {}, {}, {});\n", starts,
+                                         slide.image(), site.row_range(slide.out_height));
     return fmt::format(
         "static const sprat_depthwise_layer layer = {{\n  .slide = {},\n"
         "  .kernel = {}, .in_parts = {}, .multiplier = {}, .element = {}}};\n{}",
         slide.initializer(site), kernel, int{weights.parts() > 1}, multiplier, slide.out_element,
-        weights.for_each_part(call, site.scratch() + buffer, source));
+        weights.for_each_part(slide.for_each_image(call, source), site.scratch() + buffer, source));
   };
   return layer;
 }

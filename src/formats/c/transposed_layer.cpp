@@ -53,10 +53,12 @@ std::optional<Layer> transposed_layer(const Node& node, Lowering& lowering) {
   const auto [stride_h, stride_w] = conv->window.stride;
   const Type& weights = filters->weights.type();
   const Type& result = filters->result;
-  if (result.size(0) != 1 || stride_h > kMostPhases / stride_w) return std::nullopt;
+  if (stride_h > kMostPhases / stride_w) return std::nullopt;
   if (weights.is_quantized() && !is_integer_layer(*filters)) return std::nullopt;
 
-  const Slide image = Slide::over_vectors(node, lowering);
+  Slide image = Slide::over_vectors(node, lowering);
+  image.take_sizes(node);
+  image.out_image = image.out_pixels() * image.out_pixel;
   Layer layer{.task = {.reads = {{image.input}}, .writes = {image.output}}};
   std::vector<Layer> phases;
   for (int64_t y = 0; y < std::min(stride_h, result.size(1)); ++y) {

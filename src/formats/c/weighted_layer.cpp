@@ -14,9 +14,7 @@ std::optional<Slide> slide_of(const Node& node, const Filters& filters, Lowering
   const auto* conv = node.get_if<Conv>();
   if (conv == nullptr || conv->layout != Layout::ChannelsLast || conv->window.same_padding) return std::nullopt;
   const Type& weights = filters.weights.type();
-  const Slide slide = Slide::over_image(node, {weights.size(1), weights.size(2)}, conv->window, lowering);
-  if (filters.input.size(0) != 1 && !slide.is_pointwise()) return std::nullopt;
-  return slide;
+  return Slide::over_image(node, {weights.size(1), weights.size(2)}, conv->window, lowering);
 }
 
 // A faster kernel must save this many cycles for each byte that it adds to the flash.
