@@ -1,2 +1,2 @@
 add_executable(bench_pass_scaling pass_scaling.cpp)
-target_link_libraries(bench_pass_scaling PRIVATE sprat_passes)
+target_link_libraries(bench_pass_scaling PRIVATE sprat_allocator sprat_passes)

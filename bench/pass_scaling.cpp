@@ -1,9 +1,15 @@
 // Times the whole optimizer on chains of 1,200, 12,000 and 120,000 nodes, and fails if ten times the nodes take more
 // than 15 times as long. An argument picks one chain by name, and a second sets the largest size.
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstdio>
 #include <ctime>
+#include <stdexcept>
 
 #include "ir/text.h"
 #include "ir/verifier.h"
@@ -14,6 +20,7 @@ namespace sprat {
 namespace {
 
 constexpr double kMostGrowth = 15;
+constexpr int kRounds = 3;
 
 // A link goes from %x to %y, both f32[1,4,4,4].
 struct Chain {
@@ -45,30 +52,50 @@ Model chain_of(const Chain& chain, size_t nodes) {
   return {.graphs = {graph}};
 }
 
-// The least processor time of a few runs; one long run is steady enough.
 double seconds_to_optimize(const Chain& chain, size_t nodes) {
-  const int runs = nodes < 50'000 ? 3 : 1;
-  double best = HUGE_VAL;
-  for (int run = 0; run < runs; ++run) {
-    Model model = chain_of(chain, nodes);
-    Notes notes;
-    const std::clock_t start = std::clock();
-    Optimizer({}, find_target(Format::Tflite, ""), notes).optimize(model);
-    best = std::min(best, static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
-    verify(model);
-  }
-  return best;
+  Model model = chain_of(chain, nodes);
+  Notes notes;
+  const std::clock_t start = std::clock();
+  Optimizer({}, find_target(Format::Tflite, ""), notes).optimize(model);
+  const std::clock_t end = std::clock();
+  verify(model);
+  return static_cast<double>(end - start) / CLOCKS_PER_SEC;
 }
 
+// As in a real job, no run inherits the heap that another one left.
+double seconds_in_new_process(const Chain& chain, size_t nodes) {
+  int ends[2];
+  if (pipe(ends) != 0) throw std::runtime_error("no pipe could be made");
+  std::fflush(stdout);
+  double seconds = 0;
+  if (fork() == 0) {
+    seconds = seconds_to_optimize(chain, nodes);
+    _exit(write(ends[1], &seconds, sizeof seconds) > 0 ? 0 : 1);
+  }
+  close(ends[1]);
+  const bool has_ended_well = read(ends[0], &seconds, sizeof seconds) > 0;
+  close(ends[0]);
+  wait(nullptr);
+  if (!has_ended_well) throw std::runtime_error(fmt::format("the run on {} nodes failed", nodes));
+  return seconds;
+}
+
+// A machine's speed drifts, so the sizes take turns, and small ones are repeated until all have done equal work.
 bool scales_linearly(const Chain& chain, size_t most_nodes) {
+  constexpr std::array<size_t, 3> kRepeats = {100, 10, 1};
+  std::array least = {HUGE_VAL, HUGE_VAL, HUGE_VAL};
+  for (int round = 0; round < kRounds; ++round) {
+    for (size_t i = 0; i < kRepeats.size(); ++i) {
+      double total = 0;
+      for (size_t run = 0; run < kRepeats[i]; ++run) total += seconds_in_new_process(chain, most_nodes / kRepeats[i]);
+      least[i] = std::min(least[i], total / static_cast<double>(kRepeats[i]));
+    }
+  }
   bool is_linear = true;
-  double previous = 0;
-  for (const size_t nodes : {most_nodes / 100, most_nodes / 10, most_nodes}) {
-    const double seconds = seconds_to_optimize(chain, nodes);
-    const std::string growth = previous > 0 ? fmt::format("{:.1f}x", seconds / previous) : "";
-    fmt::print("{:14} {:7} nodes {:9.1f} ms {:>7}\n", chain.name, nodes, seconds * 1000, growth);
-    is_linear = is_linear && (previous == 0 || seconds <= kMostGrowth * previous);
-    previous = seconds;
+  for (size_t i = 0; i < kRepeats.size(); ++i) {
+    const std::string growth = i > 0 ? fmt::format("{:.1f}x", least[i] / least[i - 1]) : "";
+    fmt::print("{:14} {:7} nodes {:9.1f} ms {:>7}\n", chain.name, most_nodes / kRepeats[i], least[i] * 1000, growth);
+    is_linear = is_linear && (i == 0 || least[i] <= kMostGrowth * least[i - 1]);
   }
   return is_linear;
 }

@@ -42,3 +42,11 @@ if(SPRAT_SANITIZE)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
 endif()
+
+# For programs only; a library leaves the choice to its host. glibc's malloc takes a third of the time on large graphs,
+# and more for each node as they grow.
+add_library(sprat_allocator INTERFACE)
+if(NOT SPRAT_SANITIZE AND NOT SKBUILD)
+  find_package(mimalloc REQUIRED)
+  target_link_libraries(sprat_allocator INTERFACE mimalloc)
+endif()

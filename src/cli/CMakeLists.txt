@@ -7,4 +7,4 @@ target_compile_definitions(sprat_cli PRIVATE SPRAT_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(sprat main.cpp)
-target_link_libraries(sprat PRIVATE sprat_cli)
+target_link_libraries(sprat PRIVATE sprat_allocator sprat_cli)

@@ -8,6 +8,7 @@ namespace sprat {
 namespace {
 
 struct RewriteDeclined {};
+struct RewriteWouldEdit {};
 
 // A value with more users is shared too widely for one use less to matter, and visiting them all each time would
 // take quadratic time. The next sweep finds what that misses.
@@ -73,28 +74,54 @@ void Rewriter::count_generation(const Node& node) {
 
 bool Rewriter::rewrite(Node& node, const std::function<bool()>& edit) {
   if (count_->is_spent()) return false;
-  move_to(node);
-  built_.clear();
-  first_new_value_ = graph().value_limit();
-  has_edited_ = false;
-
+  begin_rewrite(node);
   bool matched = false;
   try {
     matched = edit();
   } catch (const RewriteDeclined&) {
     matched = false;
   }
-  maybe_dead_.insert(maybe_dead_.end(), built_.begin(), built_.end());
   if (!matched && !has_edited_) {
     // Nothing has changed, so nothing needs another visit.
-    for (; !maybe_dead_.empty(); maybe_dead_.pop_back()) graph().erase(*maybe_dead_.back());
+    erase_built();
     return false;
   }
+  maybe_dead_.insert(maybe_dead_.end(), built_.begin(), built_.end());
   erase_leftovers();
   for (Node* built : built_) revisit(built);
   revisit(&node);
   ++count_->done;
   return true;
+}
+
+bool Rewriter::would_match(Node& node, const Rule& rule) {
+  begin_rewrite(node);
+  is_only_asking_ = true;
+  bool matches = true;
+  try {
+    matches = rule(node, *this);
+  } catch (const RewriteDeclined&) {
+    matches = false;
+  } catch (const RewriteWouldEdit&) {
+    matches = true;
+  } catch (const Error&) {
+    // It is for a real run to fail, since other rewrites may come first.
+    matches = true;
+  }
+  is_only_asking_ = false;
+  erase_built();
+  return matches;
+}
+
+void Rewriter::begin_rewrite(Node& node) {
+  move_to(node);
+  built_.clear();
+  first_new_value_ = graph().value_limit();
+  has_edited_ = false;
+}
+
+void Rewriter::erase_built() {
+  for (; !built_.empty(); built_.pop_back()) graph().erase(*built_.back());
 }
 
 void Rewriter::move_to(Node& node) {
@@ -152,6 +179,7 @@ void Rewriter::set_input(Node& node, size_t index, Value* value) {
 bool Rewriter::erase_if_dead(Node& node) {
   const auto is_unused = [](const Value* result) { return result->uses().empty(); };
   if (node.is_erased() || !std::ranges::all_of(node.results(), is_unused) || node.traits().has_effects) return false;
+  if (is_only_asking_) throw RewriteWouldEdit{};
   const Values inputs = node.inputs();
   graph().erase(node);
   has_edited_ = true;
@@ -171,6 +199,7 @@ void Rewriter::begin_edit() {
       if (!admits_(*node)) throw RewriteDeclined{};
     }
   }
+  if (is_only_asking_) throw RewriteWouldEdit{};
   has_edited_ = true;
 }
 

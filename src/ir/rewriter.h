@@ -37,6 +37,8 @@ class Rewriter : public Builder {
   // One rewrite that is not found by a rule: runs `edit` at `node` as a rule is run, unless the count is spent.
   // Node and value ids stay as they are.
   bool rewrite(Node& node, const std::function<bool()>& edit);
+  // Whether the rule would change the graph at this node. It is stopped at its first edit, and what it built is erased.
+  bool would_match(Node& node, const Rule& rule);
   // From now on a rewrite is given up if, before its first edit, it has built a node that fails the test.
   void admit_only(NodeTest test) { admits_ = std::move(test); }
 
@@ -60,7 +62,9 @@ class Rewriter : public Builder {
  private:
   bool sweep(const Rule& rule);
   void count_generation(const Node& node);
+  void begin_rewrite(Node& node);
   void begin_edit();
+  void erase_built();
   void erase_leftovers();
   void revisit(Node* node);
   void revisit_users(const Value& value);
@@ -78,6 +82,7 @@ class Rewriter : public Builder {
   std::vector<Node*> maybe_dead_;
   size_t first_new_value_ = 0;
   bool has_edited_ = false;
+  bool is_only_asking_ = false;
 };
 
 }  // namespace sprat

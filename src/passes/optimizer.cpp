@@ -59,6 +59,7 @@ void Optimizer::optimize(Model& model) {
   limit_ = options_.stop_after.value_or(INT64_MAX);
   settled_at_.assign(passes_.size(), -1);
   fired_at_.assign(passes_.size(), -1);
+  has_work_.assign(passes_.size(), false);
   const bool legalizes = std::ranges::any_of(passes_, [](const Pass* pass) { return answers_to(*pass, "legalize"); });
   keeps_legal_ = legalizes && is_legalized_for(context_.target, model);
 
@@ -94,17 +95,22 @@ void Optimizer::settle(std::initializer_list<Group> groups, Model& model) {
   for (int round = 1;; ++round) {
     const int64_t before = count_.done;
     if (round > kRoundsApart) run_together(members, model);
-    for (const size_t index : members) run_pass(index, model);
+    for (size_t place = 0; place < members.size(); ++place) {
+      look_ahead(std::span(members).subspan(place), model);
+      run_pass(members[place], model);
+    }
     if (count_.done == before) return;
     if (round == kMostRounds) report_cycle(before);
   }
 }
 
+bool Optimizer::admits(const Pass& pass, const Node& built) const {
+  return !keeps_legal_ || is_required(pass) || answers_to(pass, "layout") || !needs_legalizing(built, context_.target);
+}
+
 void Optimizer::prepare(const Pass& pass, Rewriter& rewriter) {
   count_.limit = is_required(pass) ? INT64_MAX : limit_;
-  if (keeps_legal_ && !is_required(pass) && !answers_to(pass, "layout")) {
-    rewriter.admit_only([this](const Node& node) { return !needs_legalizing(node, context_.target); });
-  }
+  rewriter.admit_only([this, &pass](const Node& built) { return admits(pass, built); });
 }
 
 void Optimizer::note_fired(size_t index, int64_t before) {
@@ -116,7 +122,41 @@ void Optimizer::note_fired(size_t index, int64_t before) {
   if (options_.stop_after && before < *options_.stop_after) last_in_limit_ = passes_[index]->name;
 }
 
+// Most passes find nothing, and a walk for each would fetch a large graph from memory again and again. So one walk asks
+// them all, and settles those that come before the first with work to do.
+void Optimizer::look_ahead(std::span<const size_t> coming, Model& model) {
+  std::vector<size_t> idle;
+  for (const size_t index : coming) {
+    if (has_work_[index]) break;
+    if (settled_at_[index] != count_.done && passes_[index]->run == nullptr) idle.push_back(index);
+  }
+  if (idle.empty() || idle.front() != coming.front()) return;
+  check_interrupt();
+  Notes unheard;
+  const PassContext context = {context_.target, options_, unheard};
+  const Pass* asked = nullptr;
+  const Rewriter::Rule rule = [&](Node& node, Rewriter& rewriter) {
+    return try_rules(*asked, node, rewriter, context);
+  };
+  for (Graph* graph : graphs_and_bodies(model)) {
+    Rewriter rewriter(*graph, count_);
+    rewriter.admit_only([&](const Node& node) { return admits(*asked, node); });
+    const std::vector<Node*> nodes = graph->nodes();
+    for (size_t place = 0; place < nodes.size() && !idle.empty(); ++place) {
+      prefetch_after(nodes, place);
+      const auto busy = std::ranges::find_if(idle, [&](size_t index) {
+        asked = passes_[index];
+        return rewriter.would_match(*nodes[place], rule);
+      });
+      if (busy != idle.end()) has_work_[*busy] = true;
+      idle.erase(busy, idle.end());
+    }
+  }
+  for (const size_t index : idle) settled_at_[index] = count_.done;
+}
+
 void Optimizer::run_pass(size_t index, Model& model) {
+  has_work_[index] = false;
   if (settled_at_[index] == count_.done) return;
   check_interrupt();
   const Pass& pass = *passes_[index];

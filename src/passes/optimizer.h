@@ -41,8 +41,10 @@ class Optimizer {
 
  private:
   void settle(std::initializer_list<Group> groups, Model& model);
+  void look_ahead(std::span<const size_t> coming, Model& model);
   void run_pass(size_t index, Model& model);
   void run_together(const std::vector<size_t>& indices, Model& model);
+  bool admits(const Pass& pass, const Node& built) const;
   void prepare(const Pass& pass, Rewriter& rewriter);
   void note_fired(size_t index, int64_t before);
   std::string fired_since(int64_t count) const;
@@ -58,6 +60,8 @@ class Optimizer {
   // For each pass, the count when it last found nothing more to do, and when it last did something.
   std::vector<int64_t> settled_at_;
   std::vector<int64_t> fired_at_;
+  // For each pass, whether look_ahead has found work for it since it last ran.
+  std::vector<bool> has_work_;
   std::string last_in_limit_;
   std::vector<Tally> tallies_;
   // Once the target accepts every node, no pass may undo that.

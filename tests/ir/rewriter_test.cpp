@@ -34,6 +34,22 @@ TEST(Rewriter, RunsToAFixedPointAndErasesWhatDied) {
   EXPECT_EQ(operators_after(cancel_negations, "graph(%x: f32[2]) { return exp(neg(neg(neg(neg(%x))))) }"), "exp");
 }
 
+TEST(Rewriter, AskingChangesNothing) {
+  const auto graph = graph_from("graph(%x: f32[2]) { %unused = sin(%x) return exp(neg(%x)) }");
+  const std::vector<Node*> nodes = graph->nodes();
+  RewriteCount count;
+  Rewriter rewriter(*graph, count);
+  const auto erase = [](Node& node, Rewriter& editor) { return editor.erase_if_dead(node); };
+  EXPECT_TRUE(rewriter.would_match(*nodes[0], erase));
+  EXPECT_FALSE(rewriter.would_match(*nodes[1], erase));
+  EXPECT_TRUE(rewriter.would_match(*nodes[1], negation_to_magnitude));
+  EXPECT_FALSE(rewriter.would_match(*nodes[2], negation_to_magnitude));
+  rewriter.admit_only([](const Node& built) { return built.op_name() != "abs"; });
+  EXPECT_FALSE(rewriter.would_match(*nodes[1], negation_to_magnitude));
+  EXPECT_EQ(graph->nodes(), nodes);
+  EXPECT_EQ(count.done, 0);
+}
+
 TEST(Rewriter, KeepsProducersThatOthersUse) {
   EXPECT_EQ(operators_after(cancel_negations, "graph(%x: f32[2]) { %a = neg(%x) return neg(%a), %a }"), "neg");
 }

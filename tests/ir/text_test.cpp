@@ -66,6 +66,12 @@ TEST(Text, LargeConstantsAreToldApartByAHash) {
   EXPECT_NE(with_seed(1), with_seed(2));
 }
 
+TEST(Text, DeepNestingIsRefused) {
+  std::string text = "graph(%x: f32[2]) { return ";
+  for (int level = 0; level < 100'000; ++level) text += "neg(";
+  EXPECT_NE(refusal_of(text).find("nests deeper"), std::string::npos);
+}
+
 TEST(Text, MistakesAreRefusedWithTheirLine) {
   const std::pair<const char*, const char*> cases[] = {
       {"return %y }", "%y is not defined"},

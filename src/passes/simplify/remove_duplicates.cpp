@@ -27,7 +27,9 @@ bool are_twins(const Node& a, const Node& b) {
 // In the graph's order, so that the users of twins are twins by the time they are reached.
 void remove_duplicates(Rewriter& rewriter, const PassContext& /*context*/) {
   std::unordered_map<uint64_t, std::vector<const Node*>> kept;
-  for (Node* node : rewriter.graph().nodes()) {
+  const std::vector<Node*> nodes = rewriter.graph().nodes();
+  for (size_t place = 0; Node * node : nodes) {
+    prefetch_after(nodes, place++);
     if (node->is_erased() || !may_have_twin(*node)) continue;
     uint64_t hash = node->attributes().hash();
     for (const int64_t id : operand_ids(*node)) hash = hash * 1000003 + id;

@@ -23,7 +23,9 @@ uint64_t hash_with_scales(const Tensor& tensor) {
 Values constants_in(const Graph& graph) {
   std::vector<bool> seen(graph.value_limit());
   Values constants;
-  for (const Node* node : graph.nodes()) {
+  const std::vector<Node*> nodes = graph.nodes();
+  for (size_t place = 0; const Node* node : nodes) {
+    prefetch_after(nodes, place++);
     for (Value* input : node->inputs()) {
       if (input == nullptr || input->constant() == nullptr || seen[input->id()]) continue;
       seen[input->id()] = true;
