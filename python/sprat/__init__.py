@@ -34,6 +34,7 @@ __all__ = [
     "inspect",
     "listing",
     "load",
+    "prune",
     "run",
     "verify",
 ]
@@ -81,6 +82,11 @@ def calibrate(source: Any, data: Any, output: _Path, **options: Any) -> _Result:
 def dequantize(source: Any, output: _Path, **options: Any) -> _Result:
     """Turns a quantized model into a plain float one."""
     return _command("dequantize", source, output=output, **options)
+
+
+def prune(source: Any, output: _Path, **options: Any) -> _Result:
+    """Removes channels as `sparsity`, `macs`, `flash` or a recipe asks, refits on `calibration`, and converts."""
+    return _command("prune", source, output=output, **options)
 
 
 def extract(source: Any, output: _Path, **options: Any) -> _Result:

@@ -59,7 +59,7 @@ void Lockstep::advance_to(const Node& node) {
   // Each sample goes through all the steps at once, while its values are in the cache.
   std::vector<std::unique_ptr<Step>> steps;
   const size_t first = next_;
-  for (; nodes_[next_] != &node; ++next_) {
+  for (; next_ < nodes_.size() && nodes_[next_] != &node; ++next_) {
     const Values& results = nodes_[next_]->results();
     steps.push_back(results.empty() || behind_opaque_[results[0]->id()] ? nullptr
                                                                         : std::make_unique<Step>(*nodes_[next_]));

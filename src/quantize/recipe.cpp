@@ -49,6 +49,7 @@ LayerOverride layer_from(const toml::node& node) {
   if (!node.is_table()) usage_error("{}: layers are written as [[layer]] tables", place);
   LayerOverride layer;
   for (const auto& [key, value] : *node.as_table()) {
+    if (key == "sparsity") continue;
     const std::string text = join(texts_of_toml(value), ",");
     try {
       set_layer_key(layer, key.str(), text);
@@ -60,6 +61,17 @@ LayerOverride layer_from(const toml::node& node) {
     usage_error("{}: a layer needs a name, pattern, module or operator", place);
   }
   return layer;
+}
+
+void add_layer(Recipe& recipe, const toml::node& node) {
+  const LayerOverride layer = layer_from(node);
+  const toml::node* given = node.as_table()->get("sparsity");
+  if (given == nullptr || !layer.scheme.empty() || !layer.settings.values().empty()) recipe.layers.push_back(layer);
+  if (given == nullptr) return;
+  const double sparsity = given->value_or(-1.0);
+  if (!(sparsity >= 0 && sparsity < 1))
+    usage_error("line {}: a sparsity is a number, at least 0 and less than 1", given->source().begin.line);
+  recipe.sparsities.push_back({layer, sparsity});
 }
 
 RecipeTable table_from(std::string_view name, const toml::node& node, bool is_repeated) {
@@ -77,7 +89,7 @@ Recipe recipe_from(const toml::table& table) {
   for (const auto& [key, value] : table) {
     if (key == "layer") {
       if (!value.is_array()) usage_error("line {}: layers are written as [[layer]] tables", value.source().begin.line);
-      for (const toml::node& layer : *value.as_array()) recipe.layers.push_back(layer_from(layer));
+      for (const toml::node& layer : *value.as_array()) add_layer(recipe, layer);
     } else if (value.is_table()) {
       recipe.tables.push_back(table_from(key.str(), value, false));
     } else if (value.is_array_of_tables()) {

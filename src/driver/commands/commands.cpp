@@ -11,6 +11,7 @@ std::span<const Command> all_commands() {
       evaluate_command(),
       calibrate_command(),
       dequantize_command(),
+      prune_command(),
       extract_command(),
       inspect_command(),
       verify_command(),

@@ -70,7 +70,7 @@ class Conversion {
     if (arguments.has("project") && target_.format != Format::C) usage_error("--project is only for .c outputs");
   }
 
-  Outcome run(const ModelLoader& load, const ExtraPasses& extra_passes) {
+  Outcome run(const ModelLoader& load, const ExtraPasses& extra_passes, const Approval& approves) {
     const std::string path = arguments_.text("model");
     ReadOptions reading = read_options_from(arguments_);
     reading.open_batch_is_one = target_.format == Format::C;
@@ -83,7 +83,7 @@ class Conversion {
       if (checks_) check(read_back(model_, encoded_, target_).value_or(model_), "converting");
     });
     Outcome outcome = summary();
-    write(outcome);
+    if (!approves || approves(model_, encoded_)) write(outcome);
     return outcome;
   }
 
@@ -165,10 +165,10 @@ class Conversion {
 }  // namespace
 
 Outcome convert_loaded(const ModelLoader& load, const Arguments& arguments, Notes& notes,
-                       const ExtraPasses& extra_passes) {
+                       const ExtraPasses& extra_passes, const Approval& approves) {
   if (!arguments.has("output"))
     throw Error(ErrorKind::Usage, "convert needs --output", "for example: sprat convert model.onnx -o model.tflite");
-  return Conversion(arguments, notes).run(load, extra_passes);
+  return Conversion(arguments, notes).run(load, extra_passes, approves);
 }
 
 Command convert_command() {
