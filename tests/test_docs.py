@@ -40,10 +40,19 @@ def test_every_page_command_and_flag_is_described():
         assert {flag for flag in flags_of(command) if flag not in manual} <= {"--output"}
 
 
-@pytest.mark.parametrize("guide", (ROOT / "docs/guides.md").read_text().split("\n## ")[1:], ids=lambda text: text[:20])
-def test_the_commands_of_a_guide_work(tmp_path, guide):
-    folder = shutil.copytree(ROOT / "examples/fashion_mnist", tmp_path / "example")
+def run_guide(guide, example, tmp_path):
+    folder = shutil.copytree(ROOT / "examples" / example, tmp_path / "example")
     script = "".join(re.findall(r"```sh\n(.*?)```", guide, re.DOTALL))
     environment = os.environ | {"PATH": f"{SPRAT.parent}:{os.environ['PATH']}"}
     done = subprocess.run(["sh", "-exc", script], cwd=folder, env=environment, capture_output=True, text=True)
     assert script and done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("guide", (ROOT / "docs/guides.md").read_text().split("\n## ")[1:], ids=lambda text: text[:20])
+def test_the_commands_of_a_guide_work(tmp_path, guide):
+    run_guide(guide, "fashion_mnist", tmp_path)
+
+
+@pytest.mark.parametrize("page", ["sound", "pictures", "detection"])
+def test_the_commands_of_a_front_end_work(tmp_path, page):
+    run_guide((ROOT / f"docs/{page}.md").read_text(), "front_ends", tmp_path)

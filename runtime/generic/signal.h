@@ -40,12 +40,13 @@ static inline void sprat_rfft(const float* x, float* y, int32_t rows, int32_t si
 
 /* From centres and sizes relative to the anchors, to (top, left, bottom, right). `scales` are in the codes' order. */
 static inline void sprat_decode_boxes(const float* codes, const float* anchors, float* boxes, int32_t count,
-                                      int32_t code_size, const float* scales) {
+                                      int32_t code_size, const float* scales, int32_t is_linear) {
   for (; count > 0; --count, codes += code_size, anchors += 4, boxes += 4) {
     for (int32_t axis = 0; axis < 2; ++axis) {
       const double size = (double)anchors[2 + axis];
       const float centre = (float)((double)codes[axis] / (double)scales[axis] * size + (double)anchors[axis]);
-      const float half = (float)(0.5 * exp((double)codes[2 + axis] / (double)scales[2 + axis]) * size);
+      const double growth = (double)codes[2 + axis] / (double)scales[2 + axis];
+      const float half = (float)(0.5 * (!is_linear ? exp(growth) : growth > 0 ? growth : 0) * size);
       boxes[axis] = centre - half;
       boxes[2 + axis] = centre + half;
     }

@@ -13,5 +13,6 @@ Tensor read_image(const Bytes& file, const Type& input, const ImageOptions& opti
 // Channels are averaged. A fixed input takes the start of the sound, padded with silence, and an open one takes all.
 // It is f32 in -1..1, or the 16-bit samples for a plain i16 input.
 Tensor read_sound(const std::string& path, const Type& input);
+int64_t sample_rate_of(const std::string& path);
 
 }  // namespace sprat

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "data/advice.h"
+#include "data/front_ends.h"
 #include "data/media.h"
 #include "data/npy.h"
 #include "support/about_file.h"
@@ -156,7 +157,7 @@ bool is_media_file(const std::string& path) {
 class FileSamples : public SamplesForInputs {
  public:
   FileSamples(const std::string& path, const Graph& graph, ImageOptions images, Notes* notes)
-      : SamplesForInputs(graph), images_(std::move(images)) {
+      : SamplesForInputs(graph), images_(std::move(images)), front_ends_(graph) {
     about_file(path, [&] { only_input(); });
     std::error_code ignored;
     if (std::filesystem::is_directory(path, ignored)) {
@@ -223,8 +224,9 @@ class FileSamples : public SamplesForInputs {
     const Bytes file = map_file(path);
     return about_file(path, [&] {
       if (!is_media_file(path)) return read_npy(file);
-      if (extension_of(path) == ".wav") return read_sound(path, only_input().type());
-      return read_image(file, only_input().type(), images_);
+      if (extension_of(path) != ".wav") return front_ends_.read_picture(file, only_input().type(), images_);
+      front_ends_.check_sample_rate(path);
+      return read_sound(path, only_input().type());
     });
   }
 
@@ -234,6 +236,7 @@ class FileSamples : public SamplesForInputs {
                                                       ".ppm",  ".pt",  ".tif",  ".tiff", ".webp"};
 
   ImageOptions images_;
+  FrontEnds front_ends_;
   std::vector<std::pair<std::string, std::string>> files_;  // path and subfolder
   std::set<std::string> classes_;
   bool numbered_ = false;

@@ -6,10 +6,15 @@
 namespace sprat {
 namespace {
 
+auto open_sound(const std::string& path, SF_INFO& format) {
+  std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> file(sf_open(path.c_str(), SFM_READ, &format), sf_close);
+  if (!file) malformed("bad WAV: {}", sf_strerror(nullptr));
+  return file;
+}
+
 std::vector<float> read_mono(const std::string& path) {
   SF_INFO format = {};
-  const std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> file(sf_open(path.c_str(), SFM_READ, &format), sf_close);
-  if (!file) malformed("bad WAV: {}", sf_strerror(nullptr));
+  const auto file = open_sound(path, format);
   constexpr sf_count_t kFramesAtOnce = 4096;
   std::vector<float> mono, frames(kFramesAtOnce * format.channels);
   while (const sf_count_t count = sf_readf_float(file.get(), frames.data(), kFramesAtOnce)) {
@@ -24,6 +29,12 @@ std::vector<float> read_mono(const std::string& path) {
 }
 
 }  // namespace
+
+int64_t sample_rate_of(const std::string& path) {
+  SF_INFO format = {};
+  open_sound(path, format);
+  return format.samplerate;
+}
 
 Tensor read_sound(const std::string& path, const Type& input) {
   std::vector<float> sound = read_mono(path);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "driver/front_tables.h"
 #include "driver/recipe_options.h"
 #include "support/about_file.h"
 #include "support/text.h"
@@ -15,7 +16,12 @@ struct Extension {
 };
 
 // In the order in which they are applied, whatever their order in the file.
-const std::vector<Extension> kExtensions = {};
+const std::vector<Extension> kExtensions = {
+    // Anchors follow from the size of the model's own input, which [picture] changes.
+    {"detection", apply_detection_table},
+    {"picture", apply_picture_table},
+    {"sound", apply_sound_table},
+};
 
 }  // namespace
 

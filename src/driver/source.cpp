@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "driver/extend.h"
+#include "driver/front_tables.h"
 #include "formats/onnx/reader.h"
 #include "formats/pt2/reader.h"
 #include "formats/tflite/reader.h"
@@ -129,6 +130,13 @@ CommandOptions image_options() {
 }
 
 ImageOptions image_options_from(const Arguments& arguments) {
+  if (const std::optional<bool> is_bgr = has_bgr_camera(arguments.recipe())) {
+    for (const char* option : {"mean", "std", "bgr"}) {
+      if (arguments.has(option))
+        usage_error("--{} cannot go with a [picture] table, which does that in the model", option);
+    }
+    return {.bgr = *is_bgr};
+  }
   ImageOptions options = {.bgr = arguments.has("bgr")};
   if (arguments.has("mean")) options.mean = reals_of_option(arguments, "mean");
   if (arguments.has("std")) options.deviation = reals_of_option(arguments, "std");

@@ -10,10 +10,12 @@ sprat_library(ops USES sprat_ir HOT
   reduce.cpp
   softmax.cpp
   unary.cpp
+  picture.cpp
   pool.cpp
   recurrent_lowering.cpp
   resize.cpp
   signal.cpp
+  sound_features.cpp
   weighted_sums.cpp
 )
 

@@ -14,8 +14,8 @@ Value* decoded_boxes(Builder& b, const DetectBoxes& op, Value* codes, Value* anc
   codes = build::div(b, build::slice(b, build::squeeze(b, codes, {0}), 1, 0, 4), scales);
   const Values code = build::split(b, codes, 1, {2, 2}), anchor = build::split(b, anchors, 1, {2, 2});
   Value* centre = build::add(b, build::mul(b, code[0], anchor[1]), anchor[0]);
-  Value* half =
-      build::mul(b, build::unary(b, UnaryKind::Exp, code[1]), build::binary(b, BinaryKind::Mul, anchor[1], 0.5));
+  Value* growth = op.linear_sizes ? build::clamp(b, code[1], 0, kInfinity) : build::unary(b, UnaryKind::Exp, code[1]);
+  Value* half = build::mul(b, growth, build::binary(b, BinaryKind::Mul, anchor[1], 0.5));
   return build::concat(b, {build::sub(b, centre, half), build::add(b, centre, half)}, 1);
 }
 

@@ -8,9 +8,11 @@
 #include "ops/indexing.h"
 #include "ops/linear.h"
 #include "ops/movement.h"
+#include "ops/picture.h"
 #include "ops/recurrent.h"
 #include "ops/reduction.h"
 #include "ops/signal.h"
+#include "ops/sound.h"
 #include "ops/spatial.h"
 
 namespace sprat {
@@ -32,7 +34,7 @@ std::span<const Operator* const> all_operators() {
       Gather, GatherElements, GatherNd, ScatterElements, ScatterNd, UpdateSlice,
       Reduce, ArgReduce, CumSum, TopK, Softmax, Normalize,
       Lstm, Gru, Svdf,
-      Rfft, DetectBoxes,
+      Frames, SoundFeatures, Rfft, PreparePixels, DetectBoxes,
       DimValues, ShapeOf, DynamicReshape, DynamicBroadcast, DynamicSlice, Range, NonZero,
       If, While, Opaque>;
   // clang-format on

@@ -1,13 +1,14 @@
 #include "ops/signal.h"
 
-#include <cmath>
-#include <numbers>
+#include <algorithm>
 
 #include "ops/build.h"
 #include "ops/define.h"
 #include "ops/detection_decomposition.h"
+#include "ops/fixed_detection.h"
 #include "ops/linear.h"
 #include "ops/program.h"
+#include "ops/sound_tables.h"
 #include "runtime/generic/signal.h"
 #include "support/checked_math.h"
 
@@ -27,39 +28,34 @@ Type infer_rfft(const Rfft& /*op*/, const Operands& in) {
   return in[0].with_shape(shape);
 }
 
-// exp(-2 pi i k / size) for each k, as pairs.
-std::vector<float> roots_of_unity(int64_t size) {
-  std::vector<float> roots;
-  for (int64_t k = 0; k < size; ++k) {
-    const double angle = -2 * std::numbers::pi * static_cast<double>(k) / static_cast<double>(size);
-    roots.insert(roots.end(), {static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))});
-  }
-  return roots;
-}
-
 void lower_rfft(const Rfft& /*op*/, Program& program) {
   const Slot x = program.input(0);
   const int64_t size = x.type.shape.back().number();
   const Slot work = program.scratch({ElementType::F32, {checked_int32(4 * size) / 2}});
   program.call(SPRAT_KERNEL(sprat_rfft), {x, program.output(), x.type.element_count() / size, size,
-                                          program.constant(Tensor::of(roots_of_unity(size))), work});
+                                          program.constant(float_table(roots_of_unity(size, size))), work});
 }
 
 Values decompose_rfft(const Rfft& /*op*/, const Node& node, Builder& b) {
   constexpr int64_t kLongest = 8192;
   const int64_t size = node.input(0)->shape().back().number(), rows = 2 * (size / 2 + 1);
   if (size > kLongest) unsupported("a transform of {} points is too long to be a matrix product", size);
-  const std::vector<float> roots = roots_of_unity(size);
+  const std::vector<double> roots = roots_of_unity(size, size);
   std::vector<float> weights(rows * size);
   for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t i = 0; i < size; ++i) weights[row * size + i] = roots[2 * (row / 2 * i % size) + row % 2];
+    for (int64_t i = 0; i < size; ++i)
+      weights[row * size + i] = static_cast<float>(roots[2 * (row / 2 * i % size) + row % 2]);
   }
   Value* products = b.add(FullyConnected{}, {node.input(0), b.constant(Tensor::of({rows, size}, weights))});
   return {build::reshape(b, products, node.result()->shape())};
 }
 
 std::vector<Type> infer_detect_boxes(const DetectBoxes& op, const Operands& in) {
-  for (const Type* type : {&in[0], &in[1], &in[2]}) expect_f32(*type);
+  if (!in[0].is_quantized() || !in[1].is_quantized()) {
+    expect_f32(in[0]);
+    expect_f32(in[1]);
+  }
+  expect_f32(in[2]);
   expect_rank(in[0], 3, "the box encodings");
   expect_rank(in[1], 3, "the scores");
   const int64_t code_size = in[0].size(2), columns = in[1].size(2);
@@ -75,17 +71,13 @@ std::vector<Type> infer_detect_boxes(const DetectBoxes& op, const Operands& in) 
   expect_shape(in[1], {1, anchors, columns}, "the scores");
   expect_shape(in[2], {anchors, 4}, "the anchors");
   const int64_t places = checked_multiply(op.max_detections, op.max_classes_per_detection);
-  return {in[0].with_shape({1, places, 4}), in[0].with_shape({1, places}), in[0].with_shape({1, places}),
-          in[0].with_shape({1})};
+  return {in[2].with_shape({1, places, 4}), in[2].with_shape({1, places}), in[2].with_shape({1, places}),
+          in[2].with_shape({1})};
 }
 
 void lower_detect_boxes(const DetectBoxes& op, Program& program) {
   const Slot codes = program.input(0), scores = program.input(1);
   const int64_t anchors = codes.type.size(1);
-  const Slot boxes = program.scratch({ElementType::F32, {anchors, 4}});
-  const Slot scales = program.constant(Tensor::of<float>({op.y_scale, op.x_scale, op.height_scale, op.width_scale}));
-  program.call(SPRAT_KERNEL(sprat_decode_boxes), {codes, program.input(2), boxes, anchors, codes.type.size(2), scales});
-
   const sprat_detection sizes = {checked_int32(anchors),
                                  checked_int32(scores.type.size(2)),
                                  checked_int32(op.classes),
@@ -93,7 +85,15 @@ void lower_detect_boxes(const DetectBoxes& op, Program& program) {
                                  checked_int32(op.max_detections),
                                  checked_int32(op.max_classes_per_detection),
                                  checked_int32(op.detections_per_class)};
-  std::vector<Argument> arguments = {Record::of("sprat_detection", sizes), boxes, scores};
+  const Record record = Record::of("sprat_detection", sizes);
+  if (codes.type.is_quantized()) return lower_fixed_detection(op, record, program);
+
+  const Slot boxes = program.scratch({ElementType::F32, {anchors, 4}});
+  const Slot scales = program.constant(Tensor::of<float>({op.y_scale, op.x_scale, op.height_scale, op.width_scale}));
+  program.call(SPRAT_KERNEL(sprat_decode_boxes),
+               {codes, program.input(2), boxes, anchors, codes.type.size(2), scales, op.linear_sizes});
+
+  std::vector<Argument> arguments = {record, boxes, scores};
   arguments.insert(arguments.end(), program.outputs().begin(), program.outputs().end());
   arguments.insert(arguments.end(),
                    {op.score_threshold, op.iou_threshold, program.scratch({ElementType::U8, {anchors}})});
@@ -108,6 +108,7 @@ const Operator Rfft::kOperator = define<Rfft>({
     .name = "rfft",
     .summary = "The Fourier transform of real values along the last axis.",
     .infer = infer_rfft,
+    .axes = {.acts_along = [](const Attributes&, const Node& node) { return Ints{node.input(0)->rank() - 1}; }},
     .lower = lower_rfft,
     .decompose = decompose_rfft,
 });

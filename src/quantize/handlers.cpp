@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/operator.h"
+#include "quantize/front_handlers.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -20,6 +21,7 @@ const std::vector<Handler>& all_handlers() {
   static const std::vector<Handler> handlers = [] {
     std::vector<Handler> all = integer_handlers();
     for (Handler& handler : recurrent_handlers()) all.push_back(std::move(handler));
+    for (Handler& handler : front_handlers()) all.push_back(std::move(handler));
     for (Handler& handler : compact_handlers()) all.push_back(std::move(handler));
     return all;
   }();

@@ -4,6 +4,7 @@
 
 #include "ir/builder.h"
 #include "ops/conversion.h"
+#include "ops/signal.h"
 #include "quantize/layer_plan.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -71,6 +72,8 @@ void change_port_types(Graph& graph, ElementType element) {
     return port->type().element != element && (is_real(port) || port->type().is_quantized());
   };
   for (size_t i = 0; i < graph.output_ports().size(); ++i) {
+    // Boxes and class numbers have no range that integers with one scale would hold.
+    if (graph.outputs()[i]->producer_if<DetectBoxes>() != nullptr) continue;
     if (must_change(graph.outputs()[i])) change_output(graph, i, element);
   }
   for (size_t i = 0; i < graph.input_ports().size(); ++i) {

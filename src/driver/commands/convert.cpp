@@ -7,9 +7,11 @@
 #include "driver/output.h"
 #include "driver/quantization.h"
 #include "driver/source.h"
+#include "front/standard_operators.h"
 #include "ir/verifier.h"
 #include "passes/optimizer.h"
 #include "report/table.h"
+#include "support/text.h"
 
 namespace sprat {
 namespace {
@@ -91,6 +93,7 @@ class Conversion {
   void optimize(const ExtraPasses& extra_passes) {
     optimizer_.change_io_layout(model_);
     signal_to_noise_ = use_integer_operators(model_, target_, optimizer_, checks_, notes_);
+    if (!quantizer_.has_work()) fit_front_ends();
     reference_ = model_.clone();
     optimizer_.expect_quantizing(quantizer_.makes_integers());
     optimizer_.optimize(model_);
@@ -102,12 +105,18 @@ class Conversion {
   void quantize() {
     if (checks_) check(model_, "optimizing");
     optimizer_.stage("quantize", model_, [&] { quantizer_.quantize(model_, notes_); });
+    fit_front_ends();
     verify_result(model_);
     reference_ = model_.clone();
     optimizer_.expect_quantizing(false);
     optimizer_.optimize(model_);
     verify_result(model_);
     quantizer_.measure(model_, notes_);
+  }
+
+  void fit_front_ends() {
+    if (target_.format == Format::C) return;
+    optimizer_.stage("standard-operators", model_, [&] { steps_in_float_ = use_standard_operators(model_.main()); });
   }
 
   void check(const Model& changed, std::string_view step) {
@@ -120,6 +129,7 @@ class Conversion {
   Outcome summary() const {
     const std::string compared = quantizer_.has_work() ? " apart from quantizing" : " against the source";
     SummaryRows rows = quantizer_.summary();
+    if (!steps_in_float_.empty()) rows.emplace_back("in float", join(steps_in_float_) + ", where C uses integers");
     rows.emplace_back("error", signal_to_noise_ ? decibels_text(*signal_to_noise_) + compared : "not checked");
     Outcome outcome = summarize(model_, encoded_, target_, rows);
     quantizer_.describe(outcome.json);
@@ -160,6 +170,7 @@ class Conversion {
   Model reference_;
   EncodedModel encoded_;
   std::optional<double> signal_to_noise_;
+  std::vector<std::string> steps_in_float_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "formats/c/fusion.h"
+#include "formats/c/sound_layer.h"
 #include "ops/queries.h"
 #include "support/checked_math.h"
 #include "support/error.h"
@@ -14,7 +15,7 @@ namespace {
 
 Layer layer_for(const Node& node, Lowering& lowering) {
   for (const auto make : {view_layer, control_layer, weighted_layer, matmul_layer, transposed_layer, pool_layer,
-                          recurrent_layer, softmax_layer}) {
+                          recurrent_layer, softmax_layer, sound_layer}) {
     if (std::optional<Layer> layer = make(node, lowering)) return std::move(*layer);
   }
   return program_layer(node, lowering);
@@ -32,6 +33,7 @@ Layer described(Layer layer, const std::vector<const Node*>& nodes) {
 }
 
 std::vector<Layer> layers_for(const Group& group, Lowering& lowering) {
+  if (group.node != nullptr && is_framed_on_demand(*group.node)) return {};
   if (group.node != nullptr && !group.steps.empty()) {
     std::optional<Layer> fused = residual_layer(*group.node, group.steps[0], lowering);
     if (fused) return {described(std::move(*fused), group.nodes())};

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "ops/movement.h"
+#include "ops/picture.h"
 #include "ops/window.h"
 #include "passes/layout/views.h"
 #include "passes/match.h"
@@ -25,6 +26,7 @@ std::optional<int64_t> channel_axis_of_port(Value* port) {
       if (const Layout* layout = node->attributes().find<Layout>(); layout != nullptr && terminal.index == 0) {
         return inverse(to_port)[channel_axis(*layout)];
       }
+      if (node->is<PreparePixels>()) return inverse(to_port)[channel_axis(Layout::ChannelsLast)];
       if (!node->op().axes) continue;
       for (const Values* values : {&node->inputs(), &node->results()}) {
         for (Value* value : *values) {

@@ -14,6 +14,7 @@
 #include "ops/build.h"
 #include "ops/linear.h"
 #include "ops/movement.h"
+#include "ops/sound.h"
 #include "support/checked_math.h"
 
 namespace sprat::onnx {
@@ -70,7 +71,8 @@ Value* read_dft(Call& c) {
   return build::swap_axes(c.b, build::reshape(c.b, y, shape), axis, -2);
 }
 
-// A convolution whose filters are the windowed rows of the Fourier matrix.
+// Other than for half the spectrum of real f32, a convolution whose filters are the windowed rows of the Fourier
+// matrix.
 Value* read_stft(Call& c) {
   Builder& b = c.b;
   Value* x = c.input(0)->rank() == 2 ? build::unsqueeze(b, c.input(0), {2}) : c.input(0);
@@ -78,6 +80,10 @@ Value* read_stft(Call& c) {
   const int64_t length = c.has_input(3) ? c.dim(3).number() : c.input(2)->type().element_count();
   const int64_t parts = x->type().size(2);
   const int64_t bins = c.flag("onesided", true) ? length / 2 + 1 : length;
+  if (parts == 1 && c.flag("onesided", true) && x->type().element == ElementType::F32) {
+    Value* frames = b.add(Frames{length, c.dim(1).number()}, {build::squeeze(b, x, {2})});
+    return b.add(Rfft{}, {c.has_input(2) ? build::mul(b, frames, c.input(2)) : frames});
+  }
   Value* filters = build::reshape(b, fourier_matrix(b, x, length, bins, parts, false), {2 * bins, length, parts});
   if (c.has_input(2)) filters = build::mul(b, filters, build::reshape(b, c.input(2), {length, 1}));
   Value* y = build::convolution(b, build::swap_axes(b, x, 1, 2), build::swap_axes(b, filters, 1, 2), nullptr,

@@ -1,10 +1,13 @@
 // Recurrent layers and signals.
 
+#include <bit>
+
 #include "formats/onnx/loops.h"
 #include "formats/onnx/write/node_writers.h"
 #include "ops/build.h"
 #include "ops/recurrent.h"
 #include "ops/signal.h"
+#include "ops/sound.h"
 
 namespace sprat::onnx {
 namespace {
@@ -71,16 +74,26 @@ Names write_gru(const Site& s, const Gru& gru) {
 Names write_svdf(const Site& s, const Svdf& svdf) { return write_decomposed(s, Svdf{.rank = svdf.rank}); }
 
 // On rank 3, DFT's default axis is the same in every opset.
-Name write_rfft(const Site& s, const Rfft& /*rfft*/) {
+Name write_rfft(const Site& s, const Rfft& rfft) {
+  // ONNX Runtime's DFT keeps only three or four digits unless the length is a power of two.
+  constexpr uint64_t kLongestProduct = 2048;
+  if (const Dim& size = s.input(0)->shape().back(); size.is_number()) {
+    const auto length = static_cast<uint64_t>(size.number());
+    if (!std::has_single_bit(length) && length <= kLongestProduct) return write_decomposed(s, rfft)[0];
+  }
   Value* rows = build::reshape(s.e.b, s.input(0), {-1, s.input(0)->shape().back(), 1});
   const Name spectrum = s.e.op("DFT", {s.e.name(rows)}, {{"onesided", 1}});
   return s.e.op("Reshape", {spectrum, s.e.sizes(s.node.result()->shape())});
 }
 
+Names write_frames(const Site& s, const Frames& frames) { return write_decomposed(s, frames); }
+
 Names write_detection(const Site& s, const DetectBoxes& detect) { return write_decomposed(s, detect); }
 
 }  // namespace
 
-NodeWriters sequence_writers() { return {write_lstm, write_gru, write_svdf, write_rfft, write_detection}; }
+NodeWriters sequence_writers() {
+  return {write_lstm, write_gru, write_svdf, write_frames, write_rfft, write_detection};
+}
 
 }  // namespace sprat::onnx

@@ -7,6 +7,7 @@
 #include "compose/windows.h"
 #include "formats/pt2/aten/common.h"
 #include "ops/signal.h"
+#include "ops/sound.h"
 
 namespace sprat::pt2 {
 namespace {
@@ -68,7 +69,7 @@ Value* short_time_transform(Call& c) {
   if (is_complex_argument(c, 0) || !c.flag("onesided", true)) unsupported("with both halves of the spectrum");
   const int64_t size = c.integer("n_fft");
   Value* window = centred_window(c, size);
-  Value* frames = sliding_windows(c.b, c.self(), -1, size, c.integer("hop_length", size / 4));
+  Value* frames = c.b.add(Frames{size, c.integer("hop_length", size / 4)}, {c.self()});
   Value* spectra = half_spectrum(c.b, build::mul(c.b, frames, window), c.flag("normalized") ? 0.5 : 0);
   return build::swap_axes(c.b, spectra, -3, -2);
 }

@@ -1,0 +1,1 @@
+sprat_library(front USES sprat_ops)
