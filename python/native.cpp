@@ -1,6 +1,7 @@
 // The extension behind the Python package. Arrays cross over as .npy bytes, so it needs no NumPy to build.
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -10,9 +11,12 @@
 #include "api/job.h"
 #include "cli/program.h"
 #include "data/npy.h"
+#include "description.h"
 #include "driver/commands/commands.h"
+#include "driver/lent_model.h"
 #include "driver/source.h"
 #include "execute/executor.h"
+#include "trainable.h"
 
 namespace nb = nanobind;
 
@@ -127,6 +131,57 @@ class LoadedModel {
   std::optional<Executor> executor_;
 };
 
+void as_job(const std::function<void(Notes&)>& work) {
+  without_gil([&](const api::Hooks& hooks) { api::run_job(hooks, work); });
+}
+
+// What a module of sprat.torch is made from, or has become. It never changes.
+class TrainedModel {
+ public:
+  // Stored elements, with their scales or their sizes.
+  using Changes = std::map<size_t, std::pair<nb::bytes, std::vector<float>>>;
+  using Stacks = std::vector<std::pair<nb::bytes, Ints>>;
+
+  explicit TrainedModel(Model model) : model_(std::move(model)), values_(values_of(model_.main())) {}
+
+  static TrainedModel read(const nb::bytes& path, const Settings& settings) {
+    const std::vector<std::string> operands = {text_of(path)};
+    const api::Options options = options_of(settings);
+    Model model;
+    as_job([&](Notes& notes) {
+      model = model_to_train(api::checked_arguments(to_module_command(), operands, options), notes);
+    });
+    return TrainedModel(std::move(model));
+  }
+
+  nb::tuple describe(const std::vector<std::string>& known) const { return describe_graph(model_.main(), known); }
+
+  size_t value_count() const { return values_.size(); }
+
+  TrainedModel changed(const Changes& changes) const {
+    std::map<size_t, LearnedValue> learned;
+    for (const auto& [place, change] : changes) learned[place] = {Bytes(text_of(change.first)), change.second};
+    Model model;
+    as_job([&](Notes&) { model = with_learned_values(model_, learned); });
+    return TrainedModel(std::move(model));
+  }
+
+  Stacks run_producer(size_t value, const Stacks& operands, int64_t count, const DimBindings& bindings) const {
+    std::vector<TensorStack> stacks;
+    for (const auto& [stored, sizes] : operands) stacks.push_back({Bytes(text_of(stored)), sizes});
+    as_job([&](Notes&) { stacks = run_node(*values_.at(value)->producer(), stacks, count, bindings); });
+    Stacks results;
+    for (const auto& [stored, sizes] : stacks) results.emplace_back(nb::bytes(stored.data(), stored.size()), sizes);
+    return results;
+  }
+
+  LentModel* lend(const nb::bytes& path) const { return new LentModel(text_of(path), model_); }
+
+ private:
+  Model model_;
+  Values values_;
+};
+
 }  // namespace
 }  // namespace sprat
 
@@ -137,4 +192,12 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
       .def(nb::init<const nb::bytes&, const sprat::Settings&>())
       .def("run", &sprat::LoadedModel::run)
       .def("reset", &sprat::LoadedModel::reset);
+  const nb::class_<sprat::LentModel> loan(module, "Loan");
+  nb::class_<sprat::TrainedModel>(module, "TrainedModel")
+      .def_static("read", &sprat::TrainedModel::read)
+      .def("describe", &sprat::TrainedModel::describe)
+      .def("value_count", &sprat::TrainedModel::value_count)
+      .def("changed", &sprat::TrainedModel::changed)
+      .def("run_producer", &sprat::TrainedModel::run_producer)
+      .def("lend", &sprat::TrainedModel::lend, nb::rv_policy::take_ownership);
 }

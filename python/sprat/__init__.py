@@ -8,6 +8,7 @@ array, a mapping from input names to arrays, a tuple of inputs and labels, or an
 """
 
 import os
+from importlib import import_module
 from importlib.metadata import version
 from typing import Any, TypeAlias
 
@@ -42,6 +43,13 @@ __version__ = version("sprat")
 
 _Path: TypeAlias = str | os.PathLike[str]
 _Result: TypeAlias = dict[str, Any]
+
+
+def __getattr__(name: str) -> Any:
+    """`sprat.torch` needs PyTorch, so it is imported on first use."""
+    if name != "torch":
+        raise AttributeError(f"module 'sprat' has no attribute '{name}'")
+    return import_module("sprat.torch")
 
 
 def _command(name: str, *sources: Any, **options: Any) -> _Result:

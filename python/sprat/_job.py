@@ -4,18 +4,38 @@ import json
 import os
 import tempfile
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ._errors import UsageError
-from ._native import run_command
+from ._native import TrainedModel, run_command
 from ._samples import stacks_of
 
 DATA_OPTIONS = ("calibration", "data", "input")
 READING_OPTIONS = ("input_shape", "input_value", "signature")
+
+
+class LentPath(bytes):
+    """Commands find a model at this path for as long as the object lives."""
+
+    loan: object
+
+
+class Lender:
+    """A source whose model is already in memory."""
+
+    def _trained(self) -> TrainedModel:
+        raise NotImplementedError
+
+    def _lend(self, path: Path) -> LentPath:
+        path.touch()
+        lent = LentPath(os.fsencode(path))
+        lent.loan = self._trained().lend(lent)
+        return lent
 
 
 def is_path(value: object) -> bool:
@@ -49,6 +69,8 @@ def settings_of(options: Mapping[str, Any]) -> list[tuple[str, bytes]]:
 def model_file(source: Any, example_inputs: Any, folder: Path) -> bytes:
     if is_path(source):
         return os.fsencode(source)
+    if isinstance(source, Lender):
+        return source._lend(Path(tempfile.mkdtemp(dir=folder)) / "module")
     if not any(kind.__module__.startswith("torch.") for kind in type(source).__mro__):
         raise UsageError(f"a model is a path, an ExportedProgram or an nn.Module, not {type(source).__name__}")
     import torch
@@ -91,7 +113,9 @@ def data_file(data: Any, model: bytes, options: Mapping[str, Any], path: Path) -
     return path
 
 
-def run(command: str, sources: Sequence[Any], options: dict[str, Any]) -> Any:
+@contextmanager
+def as_files(sources: Sequence[Any], options: dict[str, Any]) -> Iterator[tuple[list[bytes], list[tuple[str, bytes]]]]:
+    """The operands and options of a command. The files that they name last as long as the context."""
     example_inputs = options.pop("example_inputs", None)
     with tempfile.TemporaryDirectory(prefix="sprat-") as name:
         folder = Path(name)
@@ -101,4 +125,9 @@ def run(command: str, sources: Sequence[Any], options: dict[str, Any]) -> Any:
             are_paths = is_path(data) or (isinstance(data, list | tuple) and len(data) > 0 and all(map(is_path, data)))
             if data is not None and not are_paths:
                 options[option] = data_file(data, models[0], options, folder / f"{option}.npz")
-        return json.loads(run_command(command, models, settings_of(options)))
+        yield models, settings_of(options)
+
+
+def run(command: str, sources: Sequence[Any], options: dict[str, Any]) -> Any:
+    with as_files(sources, options) as (models, settings):
+        return json.loads(run_command(command, models, settings))

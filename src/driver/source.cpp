@@ -4,6 +4,7 @@
 
 #include "driver/extend.h"
 #include "driver/front_tables.h"
+#include "driver/lent_model.h"
 #include "formats/onnx/reader.h"
 #include "formats/pt2/reader.h"
 #include "formats/tflite/reader.h"
@@ -157,7 +158,8 @@ Model load_model(const std::string& path, ReadOptions options, Notes& notes) {
   options.folder = folder_of(path);
   options.seen_inputs = &inputs;
   return about_file(path, [&] {
-    Model model = read_model(file, options, notes);
+    std::optional<Model> lent = borrow_model(path, options, notes);
+    Model model = lent ? std::move(*lent) : read_model(file, options, notes);
     expect_known_inputs("input-shape", options.input_shapes, inputs);
     expect_known_inputs("input-value", options.input_values, inputs);
     if (!options.signature.empty() && model.main().name != options.signature) {

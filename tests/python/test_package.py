@@ -78,5 +78,5 @@ def test_the_api_beside_pytorch(wheel, tmp_path):
     call(*UV, "pip", "install", "--python", sys.executable, "--no-deps", "--target", tmp_path, wheel)
     assert (tmp_path / "sprat/py.typed").exists()
     assert list(tmp_path.glob("sprat/_native" + sysconfig.get_config_var("EXT_SUFFIX")))
-    cases = Path(__file__).with_name("api_cases.py")
-    call(sys.executable, "-m", "pytest", "-q", cases, env=os.environ | {"PYTHONPATH": str(tmp_path)}, cwd=ROOT)
+    cases = sorted(Path(__file__).parent.glob("*_cases.py"))
+    call(sys.executable, "-m", "pytest", "-q", *cases, env=os.environ | {"PYTHONPATH": str(tmp_path)}, cwd=ROOT)
