@@ -34,18 +34,13 @@ void tie_node(const Node& node, Dependencies& found) {
 
 }  // namespace
 
-Channels each_repeated(const Channels& channels, int64_t times) {
-  Channels repeated;
-  if (std::ssize(channels) * times > kLongestPrunedAxis) return repeated;
-  for (const Channel channel : channels) repeated.insert(repeated.end(), times, channel);
-  return repeated;
-}
-
-Channels all_repeated(const Channels& channels, int64_t times) {
-  Channels repeated;
-  if (channels.empty() || std::ssize(channels) * times > kLongestPrunedAxis) return repeated;
-  for (int64_t i = 0; i < times; ++i) repeated.insert(repeated.end(), channels.begin(), channels.end());
-  return repeated;
+void tie_copies(const Channels& many, const Channels& few, int64_t times, bool side_by_side, ChannelMap& map) {
+  if (std::ssize(many) != std::ssize(few) * times) {
+    map.pin(many);
+    map.pin(few);
+    return;
+  }
+  for (size_t i = 0; i < many.size(); ++i) map.tie(many[i], few[side_by_side ? i / times : i % few.size()]);
 }
 
 void tie_broadcast_axis(const Node& node, int64_t axis, ChannelMap& map) {

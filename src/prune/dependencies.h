@@ -46,9 +46,8 @@ bool tie_layer(const Node& node, Dependencies& found);
 // For operators that move channels to other places; it does nothing for the rest.
 void tie_movement(const Node& node, ChannelMap& map);
 
-// Each channel `times` times in a row, or the whole list `times` times.
-Channels each_repeated(const Channels& channels, int64_t times);
-Channels all_repeated(const Channels& channels, int64_t times);
+// `many` are `times` copies of `few`: of each channel side by side, or else of the whole list.
+void tie_copies(const Channels& many, const Channels& few, int64_t times, bool side_by_side, ChannelMap& map);
 // Ties an axis of the result to that of each input, counted from the end as in broadcasting.
 void tie_broadcast_axis(const Node& node, int64_t axis, ChannelMap& map);
 

@@ -151,11 +151,16 @@ Importance importance_of_weights(const Dependencies& found, Criterion criterion)
   const auto score = criterion == Criterion::L1   ? sums_of_magnitudes
                      : criterion == Criterion::L2 ? lengths_of
                                                   : distances_from_others;
-  Importance importance(found.map.channel_limit());
+  const size_t limit = found.map.channel_limit();
+  Importance importance(limit), factors(limit), factor_counts(limit);
   for (const Filters& filters : found.filters) {
     const Channels channels = found.map.of(*filters.node, filters.weights, filters.axis);
-    if (has_free_channels(channels)) add_scores(importance, channels, score(weights_of(filters), filters.axis));
+    if (!has_free_channels(channels)) continue;
+    add_scores(filters.is_depthwise ? factors : importance, channels, score(weights_of(filters), filters.axis));
+    for (const Channel channel : channels) factor_counts[channel] += filters.is_depthwise ? 1 : 0;
   }
+  // A depthwise filter scales its channel, and with a batch norm folded in, it is largest for the faintest ones.
+  for (size_t i = 0; i < limit; ++i) importance[i] *= factor_counts[i] > 0 ? factors[i] / factor_counts[i] : 1;
   return with_zeros_first(std::move(importance), found);
 }
 

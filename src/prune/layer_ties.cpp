@@ -21,7 +21,7 @@ class LayerTies {
     const Channels rows = map_.follow(node_, 1, 0), read = map_.follow(node_, 0, axis);
     const bool is_depthwise = groups > 1 && node_.input(1)->shape()[last] == 1;
     if (is_depthwise) {
-      tie_repeated(rows, read, std::ssize(rows) / groups);
+      tie_copies(rows, read, node_.input(1)->type().size(0) / groups, true, map_);
     } else if (groups > 1) {
       if (rows.empty()) map_.pin(read);
       found_.equal_runs.push_back({rows, groups});
@@ -62,8 +62,8 @@ class LayerTies {
 
   void tie_gru() {
     constexpr int64_t kGates = 3;
-    const Channels units = tie_units({Gru::kHidden}), rows = all_repeated(units, kGates);
-    if (rows.empty()) map_.pin(units);
+    const Channels units = tie_units({Gru::kHidden}), rows = map_.follow(node_, Gru::kInputWeights, 0);
+    tie_copies(rows, units, kGates, false, map_);
     tie_input(map_.follow(node_, Gru::kX, 2), Gru::kInputWeights, 1);
     tie_input(units, Gru::kRecurrentWeights, 1);
     add_filters(rows, {.weights = Gru::kInputWeights, .bias = Gru::kInputBias});
@@ -75,8 +75,8 @@ class LayerTies {
     enum Input : uint8_t { kX, kFeatureWeights, kTimeWeights, kBias, kMemory };
     const Channels units = map_.fresh(node_.result()->shape()[1]), rows = map_.follow(node_, kFeatureWeights, 0),
                    memory = map_.follow(node_, kMemory, 1);
-    tie_repeated(rows, units, rank);
-    tie_repeated(memory, rows, node_.input(kTimeWeights)->type().size(1));
+    tie_copies(rows, units, rank, true, map_);
+    tie_copies(memory, rows, node_.input(kTimeWeights)->type().size(1), true, map_);
     tie_input(map_.follow(node_, kX, 1), kFeatureWeights, 1);
     tie_input(rows, kTimeWeights, 0);
     tie_input(units, kBias, 0);
@@ -100,12 +100,6 @@ class LayerTies {
 
   void tie_input(const Channels& channels, size_t input, int64_t axis) {
     if (node_.input(input) != nullptr) map_.tie(channels, map_.follow(node_, input, axis));
-  }
-
-  void tie_repeated(const Channels& many, const Channels& few, int64_t times) {
-    const Channels repeated = each_repeated(few, times);
-    map_.tie(many, repeated);
-    if (repeated.empty()) map_.pin(few);
   }
 
   void pass(size_t input, int64_t axis, int64_t result_axis) {

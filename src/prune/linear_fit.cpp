@@ -38,8 +38,10 @@ void fit_rows(RealLayer& layer, int64_t first, const Examples& examples) {
   const std::span<float> bias = std::span(layer.bias).subspan(first, rows);
   const Matrix weights(rows, depth);
   for (int64_t c = 0; c < rows; ++c) std::ranges::copy(layer.row(first + c), weights[c]);
+  const Tuning tuning;
+  // The first round only moves the bias, by what the lost channels gave on average.
   for (int round = 0; round <= kRounds; ++round) {
-    Regression regression(examples, weights, bias, Tuning{});
+    Regression regression(examples, weights, bias, tuning);
     if (round > 0) regression.refit();
     std::ranges::copy(regression.bias_for(regression.weights(), true), bias.begin());
     for (int64_t c = 0; c < rows; ++c) {

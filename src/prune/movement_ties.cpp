@@ -82,7 +82,6 @@ void tie_reshape(const Node& node, ChannelMap& map) {
   }
 }
 
-// The result's channels on `axis`, after they have been set.
 Channels give_fresh(const Node& node, int64_t axis, ChannelMap& map) {
   const Channels channels = map.fresh(node.result()->shape()[axis]);
   map.give(*node.result(), axis, channels);
@@ -138,13 +137,6 @@ void tie_gather(const Node& node, const Gather& gather, ChannelMap& map) {
   const Channels picked = permuted(map.follow(node, 0, gather.axis), picks);
   map.tie(picked, map.follow(node, 1, 0));
   map.give(*node.result(), gather.axis, picked);
-}
-
-// `many` are `few`, once for each of `times` places.
-void tie_copies(const Channels& many, const Channels& few, int64_t times, bool side_by_side, ChannelMap& map) {
-  const Channels copies = side_by_side ? each_repeated(few, times) : all_repeated(few, times);
-  map.tie(many, copies);
-  if (copies.empty()) map.pin(few);
 }
 
 void tie_along(const Node& node, int64_t axis, ChannelMap& map) {

@@ -1,6 +1,8 @@
 #include "prune/pruner.h"
 
 #include <algorithm>
+#include <map>
+#include <tuple>
 
 #include "ir/verifier.h"
 #include "prune/refit.h"
@@ -36,14 +38,6 @@ Pruner::Pruner(const Graph& graph, const PruneJob& job, Notes& notes)
   balance_runs(found_, importance_);
   groups_ = group_channels(found_, importance_, job.multiple);
   check_job_layers(notes);
-  for (size_t group = 0; group < groups_.size(); ++group) {
-    const std::optional<double> sparsity = own_sparsity(groups_[group]);
-    for (const ChannelGroup::Stop& stop : groups_[group].stops) {
-      if (!sparsity) steps_.push_back({group, stop});
-      if (sparsity && stop.sparsity <= *sparsity + kShareTolerance) fixed_steps_.push_back({group, stop});
-    }
-  }
-  std::ranges::stable_sort(steps_, {}, [](const Step& step) { return step.stop.sparsity; });
 }
 
 void Pruner::check_job_layers(Notes& notes) const {
@@ -74,36 +68,80 @@ std::optional<double> Pruner::own_sparsity(const ChannelGroup& group) const {
   return least;
 }
 
-size_t Pruner::steps_for(double sparsity) const {
-  return std::ranges::count_if(steps_,
-                               [&](const Step& step) { return step.stop.sparsity <= sparsity + kShareTolerance; });
+Pruner::Plan Pruner::plan_for(double sparsity) const {
+  Plan plan;
+  for (const ChannelGroup& group : groups_) {
+    const double most = own_sparsity(group).value_or(sparsity) + kShareTolerance;
+    plan.push_back(std::ranges::count_if(group.stops, [&](const auto& stop) { return stop.sparsity <= most; }));
+  }
+  return plan;
 }
 
-Cut Pruner::cut_after(size_t steps) const {
-  std::vector<size_t> counts(groups_.size());
-  for (const Step& step : fixed_steps_) counts[step.group] = step.stop.count;
-  for (const Step& step : std::span(steps_).first(steps)) counts[step.group] = step.stop.count;
-  Cut cut = {&found_.map, std::vector(found_.map.channel_limit(), Fate::Stays)};
+// The groups that pass one more stop, in turn, in the order of the shares that they reach.
+std::vector<size_t> Pruner::steps_after(const Plan& plan) const {
+  std::multimap<double, size_t> by_share;
   for (size_t group = 0; group < groups_.size(); ++group) {
-    for (const Channel channel : std::span(groups_[group].ranked).first(counts[group]))
+    if (own_sparsity(groups_[group])) continue;
+    for (const auto& stop : std::span(groups_[group].stops).subspan(plan[group]))
+      by_share.emplace(stop.sparsity, group);
+  }
+  std::vector<size_t> steps;
+  for (const auto& [share, group] : by_share) steps.push_back(group);
+  return steps;
+}
+
+std::optional<Pruner::Plan> Pruner::plan_that_fits(const Plan& plan, const Fits& fits) const {
+  constexpr int kMostRetreats = 16;
+  const std::vector<size_t> steps = steps_after(plan);
+  const auto after = [&](size_t count) {
+    Plan further = plan;
+    for (const size_t group : std::span(steps).first(count)) ++further[group];
+    return further;
+  };
+  size_t low = 0, high = steps.size() + 1;
+  while (low < high) {
+    const size_t middle = low + (high - low) / 2;
+    std::tie(low, high) = fits(after(middle)) ? std::pair(low, middle) : std::pair(middle + 1, high);
+  }
+  if (low > steps.size()) return std::nullopt;
+  // The last step may have been a long one, which leaves room to take back some earlier ones.
+  Plan best = after(low);
+  std::vector<bool> is_settled(groups_.size());
+  if (low > 0) is_settled[steps[low - 1]] = true;
+  for (int tries = 0; low-- > 0 && tries < kMostRetreats;) {
+    const size_t group = steps[low];
+    if (is_settled[group]) continue;
+    --best[group];
+    is_settled[group] = !fits(best);
+    if (is_settled[group]) ++best[group];
+    ++tries;
+  }
+  return best;
+}
+
+Cut Pruner::cut_for(const Plan& plan) const {
+  Cut cut = {&found_.map, std::vector(found_.map.channel_limit(), Fate::Stays)};
+  for (size_t i = 0; i < groups_.size(); ++i) {
+    const size_t count = plan[i] == 0 ? 0 : groups_[i].stops[plan[i] - 1].count;
+    for (const Channel channel : std::span(groups_[i].ranked).first(count))
       cut.fates[channel] = importance_[channel] == 0 ? Fate::GoesAsZero : Fate::Goes;
   }
   return cut;
 }
 
-std::shared_ptr<Graph> Pruner::narrowed(size_t steps) const {
-  return finished(remove_channels(*graph_, cut_after(steps)).graph);
+std::shared_ptr<Graph> Pruner::narrowed(const Plan& plan) const {
+  return finished(remove_channels(*graph_, cut_for(plan)).graph);
 }
 
-std::shared_ptr<Graph> Pruner::pruned(size_t steps, Notes& notes) const {
-  const Cut cut = cut_after(steps);
+std::shared_ptr<Graph> Pruner::pruned(const Plan& plan, Notes& notes) const {
+  const Cut cut = cut_for(plan);
   const NarrowedGraph result = remove_channels(*graph_, cut);
   if (job_.refits) refit_layers(*graph_, result, cut, *job_.samples, notes);
   return finished(result.graph);
 }
 
-std::vector<PrunedLayer> Pruner::layers(size_t steps) const {
-  const Cut cut = cut_after(steps);
+std::vector<PrunedLayer> Pruner::layers(const Plan& plan) const {
+  const Cut cut = cut_for(plan);
   std::map<const Node*, Ints> groups_of;
   for (int64_t group = 0; group < std::ssize(groups_); ++group) {
     for (const Node* layer : groups_[group].layers) groups_of[layer].push_back(group);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "prune/removal.h"
 #include "prune/selection.h"
 #include "quantize/recipe.h"
@@ -27,40 +29,37 @@ struct PrunedLayer {
   Ints groups;
 };
 
-// Ranks the channels of a graph once, and then narrows it to any degree. A degree is a count of steps, each of which
-// takes a few channels from the group that has lost the smallest share so far. Groups that the job gives a sparsity of
-// their own have it at every degree.
+// Ranks the channels of a graph once, and then narrows it to any degree.
 class Pruner {
  public:
+  // For each group of channels, how many of its stops are passed.
+  using Plan = std::vector<size_t>;
+  using Fits = std::function<bool(const Plan&)>;
+
   // The graph must be tidy, and outlive it. Throws Usage for a layer of the job that selects nothing.
   Pruner(const Graph& graph, const PruneJob& job, Notes& notes);
 
-  size_t most_steps() const { return steps_.size(); }
-  // The most steps after which no group has lost more than this share.
-  size_t steps_for(double sparsity) const;
+  // Each group loses at most this share, or the one that the job gives its layers.
+  Plan plan_for(double sparsity) const;
+  // Goes on from `plan`, keeping the groups' shares as even as it can, until it fits. Nothing if it never does.
+  std::optional<Plan> plan_that_fits(const Plan& plan, const Fits& fits) const;
 
   // Quick, and as costly to run as the pruned graph, but not refitted.
-  std::shared_ptr<Graph> narrowed(size_t steps) const;
-  std::shared_ptr<Graph> pruned(size_t steps, Notes& notes) const;
-  std::vector<PrunedLayer> layers(size_t steps) const;
+  std::shared_ptr<Graph> narrowed(const Plan& plan) const;
+  std::shared_ptr<Graph> pruned(const Plan& plan, Notes& notes) const;
+  std::vector<PrunedLayer> layers(const Plan& plan) const;
 
  private:
-  struct Step {
-    size_t group;
-    ChannelGroup::Stop stop;
-  };
-
   void check_job_layers(Notes& notes) const;
   std::optional<double> own_sparsity(const ChannelGroup& group) const;
-  Cut cut_after(size_t steps) const;
+  std::vector<size_t> steps_after(const Plan& plan) const;
+  Cut cut_for(const Plan& plan) const;
 
   const Graph* graph_;
   PruneJob job_;
   Dependencies found_;
   Importance importance_;
   std::vector<ChannelGroup> groups_;
-  std::vector<Step> fixed_steps_;
-  std::vector<Step> steps_;
 };
 
 }  // namespace sprat

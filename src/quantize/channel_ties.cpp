@@ -62,29 +62,22 @@ ChannelTies::ChannelTies(const Graph& graph, const LayerPlan& layers, const Stat
     }
   }
   for (const Value* output : graph.outputs()) pin(*output);
-  most_gains_.assign(parents_.size(), kInfinity);
+  most_gains_.assign(sets_.size(), kInfinity);
   for (const Node* node : graph.nodes()) limit_gains(*node, statistics, widening);
-  for (size_t group = 0; group < parents_.size(); ++group) {
+  for (size_t group = 0; group < sets_.size(); ++group) {
     if (most_gains_[group] <= 1) tie(static_cast<Group>(group), kPinned);
   }
 }
 
-ChannelTies::Group ChannelTies::root_of(Group group) const {
-  while (parents_[group] != group) group = parents_[group];
-  return group;
-}
-
 void ChannelTies::tie(Group first, Group second) {
-  if (first == kFree || second == kFree) return;
-  const auto [root, other] = std::minmax({root_of(first), root_of(second)});
-  parents_[other] = parents_[first] = parents_[second] = root;
+  if (first != kFree && second != kFree) sets_.join(first, second);
 }
 
 void ChannelTies::label_anew(const Value& value) {
   const int64_t axis = statistics_axis(value, layout_);
   labels_[value.id()].channels.assign(axis < 0 ? 1 : value.type().size(axis), kPinned);
   if (axis < 0) return;
-  for (Group& group : labels_[value.id()].channels) group = parents_.emplace_back(static_cast<Group>(parents_.size()));
+  for (Group& group : labels_[value.id()].channels) group = sets_.add();
 }
 
 void ChannelTies::pin(const Value& value) {
@@ -205,7 +198,7 @@ void ChannelTies::limit_gains(const Node& node, const Statistics& statistics, fl
 
 std::vector<ChannelTies::Group> ChannelTies::groups_of(const Value& value) const {
   std::vector<Group> groups = labels_[value.id()].channels;
-  for (Group& group : groups) group = root_of(group);
+  for (Group& group : groups) group = sets_.root_of(group);
   return groups;
 }
 

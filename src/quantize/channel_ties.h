@@ -2,6 +2,7 @@
 
 #include "quantize/layer_plan.h"
 #include "quantize/statistics.h"
+#include "support/disjoint_sets.h"
 
 namespace sprat {
 
@@ -16,7 +17,7 @@ class ChannelTies {
   // The statistics may be empty, and then channels with an upper limit are pinned.
   ChannelTies(const Graph& graph, const LayerPlan& layers, const Statistics& statistics, Layout layout, float widening);
 
-  size_t group_limit() const { return parents_.size(); }
+  size_t group_limit() const { return sets_.size(); }
   // One for each channel along statistics_axis(). Empty if the value is no real one, or mixes its channels.
   std::vector<Group> groups_of(const Value& value) const;
   // Beyond this gain a channel would reach a limit, such as ReLU6's.
@@ -34,7 +35,6 @@ class ChannelTies {
     std::optional<Tensor> elements;
   };
 
-  Group root_of(Group group) const;
   void tie(Group first, Group second);
   void pin(const Value& value);
   const std::vector<Group>& by_channel(const Value& value);
@@ -47,7 +47,7 @@ class ChannelTies {
 
   Layout layout_;
   std::vector<Labels> labels_;
-  std::vector<Group> parents_ = {kFree, kPinned};
+  DisjointSets sets_{kPinned + 1};
   std::vector<float> most_gains_;
   std::vector<bool> adapts_;
 };

@@ -76,6 +76,16 @@ TIES = {
         FIRST + "d = DepthToSpace<blocksize=2>(a) y = Conv(d, W)",
         1,
     ),
+    "space_to_depth_and_tile": (
+        IMAGE + "float[4,128,1,1] W",
+        FIRST + "d = SpaceToDepth<blocksize=2>(a) t = Tile(d, [1,2,1,1]) y = Conv(t, W)",
+        1,
+    ),
+    "shared_weights": (
+        STEPS + "float[8,8] Y1, float[8,4] W",
+        "m = MatMul(x, Y) a = Relu(m) b = MatMul(a, Y1) r = Relu(b) d = MatMul(r, Y1) s = Relu(d) y = MatMul(s, W)",
+        3,
+    ),
     "squeeze_and_excite": (
         IMAGE + "float[8,16,1,1] Z1, float[16,8,1,1] Z2, float[4,16,1,1] W",
         FIRST + "p = GlobalAveragePool(a) s = Conv(p, Z1) r = Relu(s) e = Conv(r, Z2) g = Sigmoid(e) m = Mul(a, g) "

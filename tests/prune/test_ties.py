@@ -28,7 +28,7 @@ def test_removing_zero_channels_changes_nothing(tmp_path, name):
 def test_refitting_comes_closer_than_plain_pruning(tmp_path, name):
     source, calibration, samples = with_calibration(network(name), tmp_path)
     want, scores = run_onnxruntime(source, samples), []
-    for options in [], ["--calibration", calibration]:
+    for options in [], ["--calibration", calibration, "--criterion", "l2"]:
         assert_lost_a_quarter(prune(source, tmp_path / "m.tflite", *QUARTER, *options), TIES[name][2])
         got = run_litert(tmp_path / "m.tflite", samples)
         scores.append(signal_to_noise([y[0] for y in want], [y[0] for y in got]))

@@ -102,6 +102,11 @@ def test_errors_are_exceptions_by_kind(tmp_path):
         sprat.convert(MODEL, tmp_path / "m.c", ram=100)
 
 
+def test_pruning_takes_a_budget_and_samples(tmp_path):
+    result = sprat.prune(MODEL, tmp_path / "m.tflite", macs="50%", calibration=IMAGES)
+    assert result["pruning"]["refitted"] and result["macs"] <= result["pruning"]["source_macs"] / 2
+
+
 def test_notes_are_logged_and_warnings_warn(tmp_path, caplog):
     with caplog.at_level(logging.INFO, "sprat"):
         sprat.convert(

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <ranges>
+#include <functional>
 
 #include "driver/check.h"
 #include "driver/commands/commands.h"
@@ -22,20 +22,20 @@ CommandOptions prune_options() {
   CommandOptions options = convert_command().options;
   const auto named = [&](std::string_view name) { return std::ranges::find(options, name, &CommandOption::name); };
   named("output")->is_required = true;
-  named("flash")->help = "Remove as few channels as bring the model within this much flash, in any format";
+  named("flash")->help = "Remove channels until the model is within this much flash, in any format";
   named("calibration")->help = "Samples, to refit the layers on, and for --quantize";
-  options.insert(named("output") + 1,
-                 {{"sparsity", "SHARE", "The share of each layer's channels to remove, from 0 up to 1"},
-                  {"macs", "COUNT", "Remove as few channels as bring the model within these MACs, as 1200000 or 50%"},
-                  {"criterion", "l1|l2|fpgm|activation", "How channels are ranked; the default is l2"},
-                  {"multiple", "N", "Layers keep a multiple of N channels; the default suits the target"},
-                  {"no-refit", "", "Leave the weights that stay as they are, even with --calibration",
-                   CommandOption::Kind::Flag}});
+  options.insert(
+      named("output") + 1,
+      {{"sparsity", "SHARE", "The share of each layer's channels to remove, from 0 up to 1"},
+       {"macs", "COUNT", "Remove channels until the model is within these MACs, as 1200000 or 50%"},
+       {"criterion", "l1|l2|fpgm|activation", "How channels are ranked; by default activation with samples, else l2"},
+       {"multiple", "N", "Layers keep a multiple of N channels; the default suits the target"},
+       {"no-refit", "", "Leave the weights that stay as they are, even with --calibration",
+        CommandOption::Kind::Flag}});
   return options;
 }
 
-// Those that `convert` takes, but for those named.
-Arguments without(const Arguments& arguments, const std::vector<std::string_view>& names) {
+Arguments for_convert_without(const Arguments& arguments, const std::vector<std::string_view>& names) {
   Arguments rest;
   for (const CommandOption& option : convert_command().options) {
     if (arguments.has(option.name) && std::ranges::count(names, option.name) == 0)
@@ -45,7 +45,7 @@ Arguments without(const Arguments& arguments, const std::vector<std::string_view
   return rest;
 }
 
-struct Cost {
+struct Expense {
   int64_t macs = 0;
   int64_t flash = 0;
 };
@@ -64,7 +64,7 @@ class Pruning {
       : arguments_(arguments),
         notes_(notes),
         quantizes_(arguments.has("quantize") || !arguments.recipe().layers.empty()),
-        converting_(without(arguments, {"flash", "io-layout", quantizes_ ? "" : "calibration"})),
+        converting_(for_convert_without(arguments, {"flash", "io-layout", quantizes_ ? "" : "calibration"})),
         target_(*output_options_from(converting_).target),
         sparsity_(arguments.real("sparsity")),
         most_flash_(arguments.byte_size("flash")) {
@@ -89,8 +89,9 @@ class Pruning {
 
   void check_options() {
     job_.layers = arguments_.recipe().sparsities;
-    job_.criterion =
-        static_cast<Criterion>(arguments_.choice("criterion", {"l1", "l2", "fpgm", "activation"}).value_or(1));
+    const std::optional<size_t> chosen = arguments_.choice("criterion", {"l1", "l2", "fpgm", "activation"});
+    const Criterion usual = has_samples() ? Criterion::Activation : Criterion::L2;
+    job_.criterion = chosen ? static_cast<Criterion>(*chosen) : usual;
     job_.multiple = arguments_.count("multiple").value_or(channel_multiple(target_));
     job_.refits = has_samples() && !arguments_.has("no-refit");
     if (job_.multiple == 0) usage_error("--multiple must be at least 1");
@@ -106,8 +107,8 @@ class Pruning {
   }
 
   void read_mac_budget() {
-    const std::string text = arguments_.text("macs");
     if (!arguments_.has("macs")) return;
+    const std::string text = arguments_.text("macs");
     const std::optional<double> percent = text.ends_with('%') ? real_in(text.substr(0, text.size() - 1)) : std::nullopt;
     most_macs_ =
         percent && *percent > 0 && *percent <= 100
@@ -139,7 +140,7 @@ class Pruning {
 
   // Converts the graph, and writes it if `approves` its cost.
   Outcome convert(const std::shared_ptr<Graph>& graph, const Arguments& arguments, Notes& notes,
-                  const std::function<bool(const Cost&)>& approves) const {
+                  const std::function<bool(const Expense&)>& approves) const {
     Model model = model_;
     model.graphs = {graph};
     return convert_loaded([&](const std::string&, const ReadOptions&, Notes&) { return model; }, arguments, notes, {},
@@ -149,55 +150,56 @@ class Pruning {
   }
 
   // Sizes hardly depend on the weights' values, so this neither refits nor calibrates.
-  Cost estimate(const Pruner& pruner, size_t steps) const {
-    const std::shared_ptr<Graph> graph = pruner.narrowed(steps);
-    Cost cost = {count_macs(*graph), 0};
+  Expense estimate(const Pruner& pruner, const Pruner::Plan& plan) const {
+    const std::shared_ptr<Graph> graph = pruner.narrowed(plan);
+    Expense cost = {count_macs(*graph), 0};
     if (!most_flash_) return cost;
     Arguments trial =
-        without(converting_, {"min-snr", "max-drop", "trace", "check-passes", "report", "project", "ram"});
+        for_convert_without(converting_, {"min-snr", "max-drop", "trace", "check-passes", "report", "project", "ram"});
     trial.set("no-check", {});
     if (quantizes_) trial.set("calibration", {"random"});
     Notes unheard;
-    convert(graph, trial, unheard, [&](const Cost& measured) {
+    convert(graph, trial, unheard, [&](const Expense& measured) {
       cost = measured;
       return false;
     });
     return cost;
   }
 
-  bool fits(const Cost& cost) const {
+  bool fits(const Expense& cost) const {
     return cost.macs <= most_macs_.value_or(INT64_MAX) && cost.flash <= most_flash_.value_or(INT64_MAX);
   }
 
-  // The fewest steps, from `least` on, whose estimate fits with `margin` added.
-  size_t search(const Pruner& pruner, size_t least, const Cost& margin) const {
-    const auto cost_after = [&](size_t steps) {
-      const Cost cost = estimate(pruner, steps);
-      return Cost{cost.macs + margin.macs, cost.flash + margin.flash};
-    };
-    const auto range = std::views::iota(least, pruner.most_steps() + 1);
-    const auto found = std::ranges::partition_point(range, [&](size_t steps) { return !fits(cost_after(steps)); });
-    if (found != range.end()) return *found;
-    const Cost smallest = cost_after(pruner.most_steps());
-    const bool misses_macs = smallest.macs > most_macs_.value_or(INT64_MAX);
+  // A plan whose estimate fits the budgets with `margin` added.
+  Pruner::Plan search(const Pruner& pruner, const Expense& margin) const {
+    Pruner::Plan least = pruner.plan_for(sparsity_.value_or(0));
+    if (!most_macs_ && !most_flash_) return least;
+    Expense cost;
+    const std::optional<Pruner::Plan> found = pruner.plan_that_fits(least, [&](const Pruner::Plan& plan) {
+      cost = estimate(pruner, plan);
+      cost = {cost.macs + margin.macs, cost.flash + margin.flash};
+      return fits(cost);
+    });
+    if (found) return *found;
+    const bool misses_macs = cost.macs > most_macs_.value_or(INT64_MAX);
     throw Error(ErrorKind::CheckFailed,
                 "with every channel removed that can be, the model still needs " +
-                    (misses_macs ? with_commas(smallest.macs) + " MACs" : bytes_text(smallest.flash) + " of flash"),
+                    (misses_macs ? with_commas(cost.macs) + " MACs" : bytes_text(cost.flash) + " of flash"),
                 job_.multiple > 1 ? "--multiple 1 allows narrower layers" : "");
   }
 
+  // The real result can cost a little more than its estimate, as when refitting gives a layer a bias. The margin then
+  // grows, so that no plan is tried twice.
   Outcome prune(const Pruner& pruner) const {
-    size_t steps = pruner.steps_for(sparsity_.value_or(0));
-    Cost margin;
-    // The real result can cost a little more than its estimate, as when refitting gives a layer a bias.
-    for (;; ++steps) {
-      if (most_macs_ || most_flash_) steps = search(pruner, steps, margin);
-      Cost cost;
-      const Outcome outcome = convert(pruner.pruned(steps, notes_), converting_, notes_,
-                                      [&](const Cost& measured) { return fits(cost = measured); });
-      if (fits(cost)) return described(outcome, pruner.layers(steps));
-      const Cost estimated = estimate(pruner, steps);
-      margin = {cost.macs - estimated.macs, cost.flash - estimated.flash};
+    for (Expense margin;;) {
+      const Pruner::Plan plan = search(pruner, margin);
+      Expense cost;
+      Outcome outcome = convert(pruner.pruned(plan, notes_), converting_, notes_,
+                                [&](const Expense& measured) { return fits(cost = measured); });
+      if (fits(cost)) return described(std::move(outcome), pruner.layers(plan));
+      const Expense estimated = estimate(pruner, plan);
+      margin = {std::max(margin.macs, cost.macs - estimated.macs),
+                std::max(margin.flash, cost.flash - estimated.flash)};
     }
   }
 
