@@ -90,22 +90,32 @@ static inline void sprat_fixed_dft(const int32_t* x, int32_t* y, int32_t odd, in
   }
 }
 
+/* The same for four numbers, which needs no products. */
+static inline void sprat_dft_of_four(const int32_t* x, int32_t* y, int32_t parts) {
+  const int32_t *a = x, *b = a + 2 * parts, *c = b + 2 * parts, *d = c + 2 * parts;
+  const int32_t even[4] = {a[0] + c[0], a[1] + c[1], a[0] - c[0], a[1] - c[1]};
+  const int32_t odd[4] = {b[0] + d[0], b[1] + d[1], b[1] - d[1], d[0] - b[0]};
+  for (int32_t i = 0; i < 4; ++i) {
+    y[i] = even[i] + odd[i];
+    y[4 + i] = even[i] - odd[i];
+  }
+}
+
 /* The transform of `count` complex numbers. `turns` holds exp(-pi i k / count) in Q31: for k up to `count` if that is a
    power of two, and otherwise all the way round. */
 static inline void sprat_fixed_fft(const int32_t* x, int32_t* y, int32_t count, const int32_t* turns) {
-  const int32_t parts = count & -count, odd = count / parts;
+  const int32_t odd = count / (count & -count), first = odd == 1 && count >= 4 ? 4 : odd, parts = count / first;
   for (int32_t part = 0, reversed = 0; part < parts; ++part) {
     int32_t bit = parts >> 1;
-    if (odd == 1) {
-      y[2 * part] = x[2 * reversed];
-      y[2 * part + 1] = x[2 * reversed + 1];
+    if (first == 4) {
+      sprat_dft_of_four(x + 2 * reversed, y + 8 * part, parts);
     } else {
       sprat_fixed_dft(x + 2 * reversed, y + 2 * part * odd, odd, parts, turns);
     }
     for (; reversed & bit; bit >>= 1) reversed ^= bit;
     reversed |= bit;
   }
-  for (int32_t half = odd, stride = 2 * parts; half < count; half *= 2, stride /= 2) {
+  for (int32_t half = first, stride = 2 * parts; half < count; half *= 2, stride /= 2) {
     for (int32_t k = 0; k < half; ++k) {
       const int32_t cosine = turns[k * stride], sine = turns[k * stride + 1];
       for (int32_t at = 2 * k; at < 2 * count; at += 4 * half) {

@@ -22,7 +22,7 @@ struct PictureLayout {
 
 PictureLayout picture_layout(const Value& input) {
   Shape shape = input.shape();
-  if (shape.size() == 3) shape.emplace_back(1);
+  if (shape.size() == 3 && may_be_equal(shape[0], 1)) shape.emplace_back(1);
   const auto is_colour = [&](size_t axis) { return shape[axis] == Dim(1) || shape[axis] == Dim(3); };
   if (shape.size() != 4 || !(is_colour(3) || is_colour(1)))
     usage_error("the input '{}' is {}, not pictures of 1 or 3 channels", printable(input.name()),

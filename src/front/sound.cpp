@@ -22,7 +22,8 @@ struct FeatureLayout {
 // Sizes of 1 aside, the input is [frames, features], [features, frames], or one of those flattened.
 FeatureLayout feature_layout(const Value& input, int64_t features, std::optional<bool> features_first) {
   const Shape& shape = input.shape();
-  const bool has_batch = shape.size() > 2 || (shape.size() == 2 && may_be_equal(shape[0], 1));
+  const bool has_batch =
+      shape.size() > 1 && (may_be_equal(shape[0], 1) || std::ssize(shape) - std::ranges::count(shape, Dim(1)) > 2);
   Ints sizes;
   for (const Dim& size : std::span(shape).subspan(has_batch ? 1 : 0)) {
     if (!size.is_number()) {

@@ -13,12 +13,18 @@ SQUARES = {"boxes": "encodings", "scores": "logits", "score_function": "softmax"
 SQUARES |= {"anchors": str(EXAMPLE / "anchors.npy"), "max_detections": 3, "iou_threshold": 0.3}
 
 
-def post_process(folder, anchors, per_class=False, threshold=0.3, overlap=0.25, most=MOST, classes_per_box=1):
+def post_process(
+    folder, anchors, per_class=False, threshold=0.3, overlap=0.25, most=MOST, classes_per_box=1, grids=None
+):
     graph, places = tflite_models.Graph(), most * classes_per_box
     options = {"num_classes": CLASSES, "max_detections": most, "max_classes_per_detection": classes_per_box}
     options |= {"use_regular_nms": per_class, "detections_per_class": 2, "nms_score_threshold": threshold}
     options |= {"nms_iou_threshold": overlap, "y_scale": 10.0, "x_scale": 8.0, "h_scale": 5.0, "w_scale": 4.0}
-    inputs = [graph.input([1, ANCHORS, 4]), graph.input([1, ANCHORS, CLASSES + 1]), graph.constant(anchors)]
+    shapes, dtype = [[1, ANCHORS, 4], [1, ANCHORS, CLASSES + 1]], np.uint8 if grids else np.float32
+    inputs = [graph.input(shape, dtype, **grid) for shape, grid in zip(shapes, grids or [{}, {}], strict=True)]
+    if grids:
+        inputs = [graph.op("DEQUANTIZE", [x], graph.tensor(shape)) for x, shape in zip(inputs, shapes, strict=True)]
+    inputs.append(graph.constant(anchors))
     outputs = [graph.tensor(shape) for shape in ([1, places, 4], [1, places], [1, places], [1])]
     graph.op("TFLite_Detection_PostProcess", inputs, outputs, bytes(flexbuffers.Dumps(options)))
     return graph.save(folder / f"post{threshold}.tflite", outputs)
@@ -88,6 +94,20 @@ def test_a_recipe_changes_only_the_settings_that_it_names(tmp_path):
     options = recipe(tmp_path, detection={"score_threshold": 0.8, "max_detections": 9})
     changed = program.convert(post_process(tmp_path, anchors), tmp_path / "changed.tflite", *options)
     oracles.assert_close(want, litert_detections(changed, samples), np.inf)
+
+
+def test_a_table_moves_a_post_process_to_integers_with_several_classes_for_each_box(tmp_path):
+    anchors = np.random.default_rng(2).uniform(0.2, 0.6, [ANCHORS, 4]).astype(np.float32)
+    stored, _, grids = raw_outputs(np.uint8)
+    model, options = post_process(tmp_path, anchors, classes_per_box=2, grids=grids), recipe(tmp_path, detection={})
+    want = oracles.run_litert(model, stored[:2])
+    source = program.convert(model, tmp_path / "model.c", *options)
+    assert "sprat_suppress_fixed_boxes" in source.read_text()
+    got = generated_c.run_c(source, stored[:2], want[0])
+    # An anchor's lesser scores may be equal zeros, of which either may come second.
+    for wanted, found in zip(want, got, strict=True):
+        found[1] = np.where(wanted[2] > 0, found[1], wanted[1])
+    oracles.assert_close(want, got, 85)
 
 
 def photographs(size, *indices):

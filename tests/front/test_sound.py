@@ -180,6 +180,20 @@ def test_quantizing_afterwards_calibrates_on_wav_files(scheme, tmp_path):
         assert "sprat_sound_features_fixed" in text and "sprat_sound_features_f32" not in text
 
 
+def test_the_other_commands_see_the_front_end_too(tmp_path):
+    model, data, options = EXAMPLE / "whistles.pt2", EXAMPLE / "sounds", recipe(tmp_path, sound=WHISTLES)
+    program.sprat("verify", model, "--target", "tflm", *options)
+    program.sprat("calibrate", model, "--data", data, "-o", tmp_path / "m.stats", *options)
+    quantizing = ["--quantize", "int8", "--calibration", tmp_path / "m.stats"]
+    int8 = program.convert(model, tmp_path / "int8.tflite", "--target", "tflm", *quantizing, *options)
+    assert "dB" in program.sprat("compare", model, int8, "--data", data, *options)
+    program.sprat("dequantize", model, "-o", tmp_path / "plain.onnx", *options)
+    pcm = [[x] for x in sounds()]
+    want = oracles.run_onnxruntime(tmp_path / "plain.onnx", pcm)
+    oracles.assert_close(want, run_alone(model, tmp_path, sounds(), *options))
+    oracles.assert_close(oracles.run_litert(int8, pcm), oracles.run_tflite_micro(int8, pcm), 30)
+
+
 def test_float_arithmetic_can_be_kept_before_integers(tmp_path):
     pcm, options = sounds(), recipe(tmp_path, sound=KWS | {"samples": 2000, "arithmetic": "float"})
     model = listener(tmp_path, [1, 5, 10], 0.01)

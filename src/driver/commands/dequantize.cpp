@@ -4,6 +4,7 @@
 #include "driver/commands/commands.h"
 #include "driver/output.h"
 #include "driver/source.h"
+#include "front/standard_operators.h"
 #include "ir/verifier.h"
 #include "passes/optimizer.h"
 
@@ -17,6 +18,7 @@ Outcome dequantize_model(const Arguments& arguments, Notes& notes) {
   reading.open_batch_is_one = output.target->format == Format::C;
   Model model = load_source(path, arguments, reading, notes);
   const EncodedModel encoded = about_file(path, [&] {
+    use_standard_operators(model.main());
     for (std::shared_ptr<Graph>& graph : model.graphs) graph = dequantized(*graph);
     // What the source says of its integer inputs and its memory no longer holds.
     model.metadata.clear();

@@ -6,6 +6,7 @@
 #include "driver/output.h"
 #include "driver/source.h"
 #include "formats/tflite/review.h"
+#include "front/standard_operators.h"
 #include "passes/optimizer.h"
 #include "report/table.h"
 #include "support/text.h"
@@ -49,6 +50,7 @@ Outcome verify_model(const Arguments& arguments, Notes& notes) {
   about_file(path, [&] {
     Optimizer optimizer({}, *target, notes);
     use_integer_operators(model, *target, optimizer, false, notes);
+    if (target->format != Format::C) use_standard_operators(model.main());
     optimizer.optimize(model);
     if (target->format == Format::Tflite || target->format == Format::Circle) {
       add_review(tflite::review(model, *target), *target, outcome);
