@@ -5,9 +5,11 @@
 #include "driver/source.h"
 #include "execute/agreement.h"
 #include "execute/runnable.h"
+#include "quantize/compensate.h"
 #include "quantize/layer_plan.h"
 #include "quantize/port_types.h"
 #include "quantize/recipe.h"
+#include "quantize/smooth.h"
 #include "quantize/statistics_file.h"
 #include "report/table.h"
 #include "support/text.h"
@@ -23,6 +25,13 @@ void expect_scheme_suits(const Scheme& scheme, const Target& target) {
     throw Error(ErrorKind::Unsupported,
                 fmt::format("TFLite runtimes have no kernels for the 16-bit weights of {}", scheme.name),
                 "use int16x8, or write a .c, .onnx or .circle file");
+  }
+  if (scheme.kind == Scheme::Kind::Microscaled && target.format != Format::Circle)
+    throw Error(ErrorKind::Unsupported, fmt::format("only Circle has the type {}", scheme.name),
+                "write a .circle file");
+  if (scheme.name == "int4-weights" && (target.is_microcontroller || target.format == Format::C)) {
+    throw Error(ErrorKind::Unsupported, fmt::format("{} packs 4-bit weights only in integer layers", target.name),
+                "use --quantize int8 --weight-bits 4");
   }
 }
 
@@ -67,13 +76,19 @@ Quantizer::Quantizer(const Arguments& arguments, const CommandOptions& options, 
 }
 
 Calibration Quantizer::calibration_for(Signature& signature, Notes& notes) const {
-  const Graph& graph = *signature.reference;
   const std::string path = arguments_->text("calibration");
   const bool has_samples = !path.empty() && path != kRandomCalibration && !is_statistics_file(path);
   if (budget_.is_set() && !has_samples) {
     throw Error(ErrorKind::Usage, "an accuracy budget is measured on samples", "give them with --calibration");
   }
-  if (has_samples) signature.samples = open_samples(path, graph, image_options_from(*arguments_), &notes);
+  if (has_samples)
+    signature.samples = open_samples(path, *signature.reference, image_options_from(*arguments_), &notes);
+  const bool smooths = asks_for_smoothing(job_);
+  if (smooths && !has_samples) usage_error("--smooth needs samples from --calibration");
+  signature.prepared = smooths ? smoothed(*signature.reference, *signature.samples, job_, notes) : signature.reference;
+  const Graph& graph = *signature.prepared;
+  if (!needs_calibration(job_) && has_samples && compensates_compact_layers(graph, job_))
+    return {{}, signature.samples.get()};
   if (!needs_calibration(job_) || !has_unquantized_layers(graph, job_)) return {};
   if (has_samples) return calibrate(graph, *signature.samples, job_.target->layout, notes);
   if (path.empty()) {
@@ -87,11 +102,11 @@ Calibration Quantizer::calibration_for(Signature& signature, Notes& notes) const
 }
 
 std::shared_ptr<Graph> Quantizer::quantize_signature(Signature& signature, Notes& notes) {
-  const Graph& graph = *signature.reference;
   const Calibration calibration = calibration_for(signature, notes);
+  const Graph& graph = *signature.prepared;
   QuantizeJob job = job_;
   if (arguments_->text("calibration") == kRandomCalibration) job.effort = Effort::Fast;
-  if (job.effort == Effort::High && calibration.samples != nullptr) {
+  if (job.effort == Effort::High && calibration.samples != nullptr && needs_calibration(job)) {
     job.tuning = search_tuning(graph, *calibration.samples, job, notes);
   } else if (job.effort == Effort::High) {
     notes.note("high effort adds nothing without samples to fit integer layers to");
@@ -144,17 +159,17 @@ void Quantizer::quantize(Model& model, Notes& notes) {
 std::vector<LayerError> Quantizer::layer_errors(const Model& model, Notes& notes) const {
   constexpr size_t kSamples = 32;
   if (signatures_.empty()) return {};
-  const auto& [reference, given] = signatures_[0];
+  const auto& [reference, given, prepared] = signatures_[0];
   const std::unique_ptr<Samples> samples = given ? scattered_part(*given, kSamples) : random_samples_for(*reference);
   if (samples->size() == 0) return {};
-  return measure_layer_errors(*reference, model.main(), job_.target->layout, *samples, notes);
+  return measure_layer_errors(prepared ? *prepared : *reference, model.main(), job_.target->layout, *samples, notes);
 }
 
 void Quantizer::measure(const Model& model, Notes& notes) {
   constexpr double kPoorDb = 15;
   if (arguments_->has("no-check") && !budget_.is_set()) return;
   for (size_t i = 0; i < signatures_.size(); ++i) {
-    const auto& [reference, given] = signatures_[i];
+    const auto& [reference, given, prepared] = signatures_[i];
     if (!given && is_too_large_to_try(*reference)) continue;
     const size_t few = job_.effort == Effort::Fast ? 2 : 8;
     const std::unique_ptr<Samples> samples = given ? scattered_part(*given, few) : random_samples_for(*reference);
@@ -190,9 +205,10 @@ std::string Quantizer::recipe_path() const {
 }
 
 std::optional<OutputFile> Quantizer::found_recipe() const {
-  if (!budget_.is_set()) return std::nullopt;
+  if (!budget_.is_set() && found_palettes_.empty()) return std::nullopt;
   Recipe recipe = {{}, job_.overrides, arguments_->recipe().tables};
   recipe.layers.insert(recipe.layers.end(), raised_.begin(), raised_.end());
+  recipe.layers.insert(recipe.layers.end(), found_palettes_.begin(), found_palettes_.end());
   constexpr std::string_view kLeftOut[] = {"model",    "output", "recipe", "min-snr",
                                            "max-drop", "trace",  "report", "project"};
   for (const CommandOption& option : *options_) {
@@ -208,6 +224,7 @@ SummaryRows Quantizer::summary() const {
   const std::string error = score_ ? fmt::format(", {} on {}", decibels_text(score_->worst_db), scored_on_) : "";
   const std::string drop = budget_.most_drop ? fmt::format(", {:.2f} points of top-1 lost", score_->drop) : "";
   SummaryRows rows = {{"quantized", std::string(job_.scheme->name) + error + drop}};
+  if (makes_palettes()) rows.emplace_back("palettes", palette_summary());
   if (!budget_.is_set()) return rows;
   const int64_t floats = std::ranges::count(raised_, float_scheme().name, &LayerOverride::scheme);
   rows.emplace_back("raised", fmt::format("{} to 16 bits and {} to float, as {} records",
@@ -225,6 +242,11 @@ void Quantizer::describe(Json& json) const {
     for (const LayerOverride& layer : raised_)
       raised.push(Json::object().set("name", layer.name).set("scheme", layer.scheme));
     about.set("raised", raised).set("recipe", recipe_path());
+  }
+  if (makes_palettes()) {
+    Json layers = Json::object();
+    for (const auto& [bits, count] : palette_layers_) layers.set(std::to_string(bits), count);
+    about.set("palette_layers", layers);
   }
   json.set("quantization", about);
 }

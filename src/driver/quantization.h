@@ -21,6 +21,10 @@ class Quantizer {
   bool makes_integers() const { return job_.scheme != nullptr && needs_calibration(job_); }
   // Of a model that is optimized for the target.
   void quantize(Model& model, Notes& notes);
+  // After the last pass, which could otherwise join layers and their palettes.
+  bool makes_palettes() const;
+  // Also tells the C writer to expect them.
+  void add_palettes(Model& model, COptions& options, Notes& notes);
   // Measures the final model against the one that quantize() was given, and warns if it is poor. Throws CheckFailed if
   // it misses a budget.
   void measure(const Model& model, Notes& notes);
@@ -38,12 +42,15 @@ class Quantizer {
     std::shared_ptr<Graph> reference;
     // Null if there are only statistics, or none are needed.
     std::unique_ptr<Samples> samples;
+    // What is quantized: the reference, or its smoothed twin.
+    std::shared_ptr<Graph> prepared;
   };
 
   std::shared_ptr<Graph> quantize_signature(Signature& signature, Notes& notes);
   Calibration calibration_for(Signature& signature, Notes& notes) const;
   void expect_layers_exist() const;
   std::string recipe_path() const;
+  std::string palette_summary() const;
 
   const Arguments* arguments_;
   const CommandOptions* options_;
@@ -52,6 +59,9 @@ class Quantizer {
   std::optional<ElementType> port_type_;
   std::vector<Signature> signatures_;
   std::vector<LayerOverride> raised_;
+  std::vector<LayerOverride> found_palettes_;
+  // How many layers have indices of each width.
+  std::map<int64_t, int64_t> palette_layers_;
   std::optional<Score> score_;
   std::string scored_on_;
 };

@@ -6,6 +6,7 @@
 #include "ops/control.h"
 #include "ops/conversion.h"
 #include "ops/dynamic.h"
+#include "ops/microscale.h"
 #include "ops/movement.h"
 #include "ops/size_arithmetic.h"
 #include "ops/size_bounds.h"
@@ -30,6 +31,7 @@ bool mentions_symbols(const Attributes& attributes) {
 }
 
 bool widens_weights(const Attributes& attributes, const Values& inputs) {
+  if (attributes.is<Microscale>()) return true;
   if (attributes.is<Dequantize>()) return inputs[0]->type().element_count() > 1;
   const auto* cast = attributes.get_if<Cast>();
   if (cast == nullptr) return false;

@@ -7,6 +7,7 @@
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
 #include "ops/linear.h"
+#include "ops/microscale.h"
 #include "ops/movement.h"
 #include "ops/picture.h"
 #include "ops/recurrent.h"
@@ -29,7 +30,7 @@ std::span<const Operator* const> all_operators() {
       Conv, TransposedConv, FullyConnected, MatMul,
       Pool, Resize, DepthToSpace, SpaceToDepth, SpaceToBatch, BatchToSpace,
       Unary, Binary, Clamp, Select,
-      Cast, Quantize, Dequantize,
+      Cast, Quantize, Dequantize, Microscale,
       Reshape, Transpose, Slice, Split, Concat, Pad, Broadcast, Tile,
       Gather, GatherElements, GatherNd, ScatterElements, ScatterNd, UpdateSlice,
       Reduce, ArgReduce, CumSum, TopK, Softmax, Normalize,

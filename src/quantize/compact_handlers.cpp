@@ -114,8 +114,9 @@ Attributes with_dynamic_range(const Attributes& attributes, DynamicRange range) 
 
 std::vector<Handler> compact_handlers() {
   using enum OptionDeclaration::Kind;
-  const std::vector<std::string_view> schemes =
-      schemes_where([](const Scheme& scheme) { return !scheme.is_integer(); });
+  const std::vector<std::string_view> schemes = schemes_where([](const Scheme& scheme) {
+    return scheme.kind == Scheme::Kind::Dynamic || scheme.kind == Scheme::Kind::Weights;
+  });
   const OptionDeclaration block_size = {
       "block-size", Integer, "0", "How many weights of a matrix's row share a scale; 0 for the whole row", "", 0, 4096};
   std::vector<Handler> handlers = {
@@ -124,7 +125,12 @@ std::vector<Handler> compact_handlers() {
        {{"per-channel", Choice, "auto", "Whether signed weights have a scale for each output channel", "on|off"},
         {"weight-bits", Integer, "auto", "The width of integer weights", "", 4, 16},
         {"equalize", Choice, "auto", "Which ranges are evened out between the channels of a layer's result",
-         "activations|weights|off"}}},
+         "activations|weights|off"},
+        {"smooth", Real, "auto", "SmoothQuant's strength, such as 0.5, for fully connected layers; off unless given",
+         "", 0, 1},
+        {"palette", Choice, "auto",
+         "For C, the width of indices into a palette of weights; search meets --flash or --min-snr",
+         "2|3|4|5|6|7|search|off"}}},
       {"weighted", schemes, {block_size}, accepts_compact_layer, build_compact_layer},
       {"gather", schemes, {block_size}, accepts_matrices, build_compact_table},
   };

@@ -23,6 +23,7 @@ const std::vector<Handler>& all_handlers() {
     for (Handler& handler : recurrent_handlers()) all.push_back(std::move(handler));
     for (Handler& handler : front_handlers()) all.push_back(std::move(handler));
     for (Handler& handler : compact_handlers()) all.push_back(std::move(handler));
+    for (Handler& handler : microscale_handlers()) all.push_back(std::move(handler));
     return all;
   }();
   return handlers;

@@ -43,6 +43,7 @@ void check_option(std::string_view name, std::string_view text);
 std::vector<Handler> integer_handlers();
 std::vector<Handler> recurrent_handlers();
 std::vector<Handler> compact_handlers();
+std::vector<Handler> microscale_handlers();
 std::vector<std::string_view> schemes_where(bool (*test)(const Scheme&));
 
 // A float layer whose weights and bias are known, and not empty.

@@ -8,6 +8,7 @@
 #include "ops/conversion.h"
 #include "ops/reduction.h"
 #include "ops/spatial.h"
+#include "quantize/compensate.h"
 #include "quantize/equalize.h"
 #include "quantize/layer_fit.h"
 #include "quantize/observers.h"
@@ -146,7 +147,8 @@ std::shared_ptr<Graph> quantize_graph(const Graph& prepared, const Calibration& 
   if (calibration.samples != nullptr || (observer != "percentile" && observer != "kl"))
     equalize(*source, layers, job, statistics);
   statistics.resize(source->value_limit());
-  if (calibration.samples != nullptr) take_histograms(*source, layers, job, *calibration.samples, statistics, notes);
+  if (calibration.samples != nullptr && needs_calibration(job))
+    take_histograms(*source, layers, job, *calibration.samples, statistics, notes);
 
   const ScalePlan scales(*source, layers, statistics, job, notes);
   auto twin = std::make_shared<Graph>();
@@ -154,6 +156,8 @@ std::shared_ptr<Graph> quantize_graph(const Graph& prepared, const Calibration& 
   converter.convert(*source);
   if (calibration.samples != nullptr)
     fit_layers(*source, *twin, converter.fittable_layers(), *calibration.samples, job.tuning, notes);
+  if (calibration.samples != nullptr)
+    compensate_compact_layers(*source, layers, converter, *calibration.samples, notes);
   if (!needs_calibration(job)) shrink_bodies(*twin, job, notes);
   twin->remove_dead_nodes();
   return twin;

@@ -11,6 +11,10 @@ struct RoundingGrids {
   IntegerRange steps;
   // The scales to try: a row for each channel.
   Matrix scales;
+  // If not empty, the scales are not tried in turn: this has the column of each input's scale.
+  Ints blocks;
+  // If not empty, only some steps may be stored: this has the nearest of them to each step, from the lowest on.
+  std::vector<float> palette;
 };
 
 struct RoundedWeights {

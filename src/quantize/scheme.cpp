@@ -21,6 +21,8 @@ std::span<const Scheme> all_schemes() {
       {"int8-dynamic", "int8 weights; activations are quantized at run time", Dynamic, F32, I8},
       {"int8-weights", "int8 weights and float arithmetic", Weights, F32, I8},
       {"int4-weights", "packed int4 weights and float arithmetic", Weights, F32, I8, false, "", 4},
+      {"mxint8", "Circle's MXINT8 for the weights and inputs of products", Microscaled, F32, F32, false, "", 8},
+      {"mxfp4", "Circle's MXFP4 for the weights and inputs of products", Microscaled, F32, F32, false, "", 4},
       {"float16", "float16 weights and float arithmetic", Weights, F32, F16},
       {"bfloat16", "bfloat16 weights and float arithmetic", Weights, F32, BF16},
   };

@@ -7,10 +7,11 @@ namespace sprat {
 // A way to hold a layer's numbers.
 struct Scheme {
   enum class Kind : uint8_t {
-    Float,    // as it is
-    Integer,  // integer weights and activations, which needs calibration
-    Dynamic,  // integer weights; activations are quantized at run time
-    Weights,  // compact weights, and float arithmetic
+    Float,        // as it is
+    Integer,      // integer weights and activations, which needs calibration
+    Dynamic,      // integer weights; activations are quantized at run time
+    Weights,      // compact weights, and float arithmetic
+    Microscaled,  // both operands of products are rounded in blocks, at run time
   };
 
   std::string_view name;

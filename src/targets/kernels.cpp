@@ -167,6 +167,7 @@ constexpr KernelRow kKernelRows[] = {
   {"READ_VARIABLE",          "",                   kEvery,                         0,                  kEvery,                     0,           0},
   {"ASSIGN_VARIABLE",        "",                   kEvery,                         0,                  kEvery,                     0,           0},
   {"INSTANCE_NORM",          "",                   0,                              0,                  0,                          0,           0},
+  {"QUANTIZE",               "microscale",         0,                              0,                  0,                          0,           kF},
   {"RMS_NORM",               "rms_norm",           0,                              0,                  0,                          0,           kF},
 };
 // clang-format on

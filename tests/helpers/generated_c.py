@@ -28,6 +28,18 @@ int main(void) {{
 }}
 """
 
+# A callback for --weight-buffer, which alone may touch the section "outer".
+READER = """
+#include <sanitizer/asan_interface.h>
+extern const char __start_outer[], __stop_outer[];
+__attribute__((constructor)) static void hide(void) { __asan_poison_memory_region(__start_outer, __stop_outer - __start_outer); }
+__attribute__((no_sanitize("address"))) int model_read_weights(void *user, void *to, const void *from, size_t bytes) {
+  if (user || bytes > 1500 || (const char *)from < __start_outer || (const char *)from + bytes > __stop_outer) exit(4);
+  for (size_t i = 0; i < bytes; ++i) ((char *)to)[i] = ((const volatile char *)from)[i];
+  return 0;
+}
+"""
+
 
 def compile_c(*arguments, compiler="gcc", cwd=None):
     done = subprocess.run([compiler, *map(str, arguments)], capture_output=True, text=True, cwd=cwd)

@@ -5,7 +5,6 @@ import onnx
 import pytest
 import torch
 from helpers import oracles, program, tflite_models
-from helpers.onnx_models import onnx_model, saved
 from helpers.quantizing import Subject
 
 INT4 = tflite_models.type_code("INT4")
@@ -52,15 +51,21 @@ def test_weights_of_every_kind_of_layer(images, suffix):
 @pytest.mark.parametrize("suffix", ["tflite", "circle", "onnx"])
 @pytest.mark.parametrize(("width", "block"), [(128, 0), (128, 32), (128, 64), (33, 32)])
 def test_tables_and_matrices_are_packed(tmp_path, suffix, width, block):
-    body = "rows = Gather(table, x) a = MatMul(rows, first) b = Relu(a) y = MatMul(b, last)"
-    constants = {"table": normal(200, width), "first": normal(width, 256), "last": normal(256, 100)}
-    source = saved(onnx_model("int32[1,5] x", body, **constants), tmp_path)
+    constants = [normal(200, width), normal(256, width), normal(100, 256)]
+    g = tflite_models.Graph()
+    x = g.input([1, 5], np.int32, name="x")
+    x = g.op("GATHER", [g.constant(constants[0]), x], g.tensor([1, 5, width]), "Gather")
+    for weights in constants[1:]:
+        result = g.tensor([1, 5, len(weights)])
+        options = {"keepNumDims": True, "fusedActivationFunction": tflite_models.RELU}
+        x = g.op("FULLY_CONNECTED", [x, g.constant(weights), None], result, "FullyConnected", **options)
+    source = g.save(tmp_path / "source.tflite", [x])
     path = program.convert(source, tmp_path / f"out.{suffix}", "--quantize", "int4-weights", "--block-size", block)
     samples = [[np.array([[3, 199, 0, 42, 7]], np.int32)]]
     got = run_outside(path, samples)
     oracles.assert_close(program.run(path, tmp_path, [{"x": samples[0][0]}]), got, 35)
-    oracles.assert_close(oracles.run_onnxruntime(source, samples), got, 12)
-    assert path.stat().st_size < sum(weights.nbytes for weights in constants.values()) / (5.5 if width > 33 else 4)
+    oracles.assert_close(oracles.run_litert(source, samples), got, 10)
+    assert path.stat().st_size < sum(weights.nbytes for weights in constants) / (5.5 if width > 33 else 4)
     if suffix == "onnx":
         assert sum(one.data_type == onnx.TensorProto.INT4 for one in onnx.load(path).graph.initializer) >= 3
 
@@ -121,3 +126,58 @@ def test_weights_trained_with_four_bits_are_packed(tmp_path, low, has_integer_ac
     path = program.convert(tmp_path / "model.pt2", tmp_path / "model.tflite")
     oracles.assert_close([[module(x).detach().numpy()]], oracles.run_litert(path, [[x.numpy()]]), 30)
     assert packed_sizes(path) == [4608, 5120]
+
+
+def related_inputs(x):
+    """Channels that move together, a few of them far larger than the rest, as in a transformer."""
+    sizes = np.where(np.arange(x.shape[-1]) % 29 == 3, 30, 1)
+    return (np.cumsum(x, axis=-1) / np.sqrt(np.arange(x.shape[-1]) + 1) * sizes).astype(np.float32)
+
+
+@pytest.mark.parametrize(("suffix", "block"), [("tflite", 0), ("tflite", 32), ("circle", 32), ("onnx", 64)])
+def test_gptq_beats_plain_rounding_at_the_same_size(tmp_path, suffix, block):
+    body = "a = MatMul(x, first) b = Add(a, bias) c = Relu(b) y = MatMul(c, last)"
+    weights = {"first": normal(128, 64), "bias": normal(64), "last": normal(64, 40)}
+    subject = Subject(tmp_path, "float[1,16,128] x", body, prepare=related_inputs, **weights)
+    plain, gptq = (
+        subject.quantize("--block-size", block, *options, scheme="int4-weights", to=f"{len(options)}.{suffix}")
+        for options in (["--rounding", "nearest"], [])
+    )
+    assert subject.score(run_outside(gptq, subject.samples)) > subject.score(run_outside(plain, subject.samples)) + 4
+    assert gptq.stat().st_size == plain.stat().st_size
+
+
+def test_a_table_stays_tied_to_the_layer_that_shares_it(tmp_path):
+    g = tflite_models.Graph()
+    table = g.constant(normal(500, 64))
+    rows = g.op("GATHER", [table, g.input([40], np.int32)], g.tensor([40, 64]), "Gather")
+    y = g.op("FULLY_CONNECTED", [rows, table, None], g.tensor([40, 500]), "FullyConnected")
+    np.savez(tmp_path / "data.npz", x0=np.arange(480, dtype=np.int32).reshape(12, 40))
+    options = ["--quantize", "int4-weights", "--block-size", 32, "--calibration", tmp_path / "data.npz"]
+    assert (
+        program.convert(g.save(tmp_path / "tied.tflite", [y]), tmp_path / "out.tflite", *options).stat().st_size < 21000
+    )
+
+
+SMOOTHED = {
+    "on its own": "y = MatMul(x, last)",
+    "in a norm": "n = LayerNormalization(x, sizes, shifts) a = MatMul(n, last) b = MatMul(n, other) y = Mul(a, b)",
+    "in a layer": "a = MatMul(x, first) b = Relu(a) y = MatMul(b, last)",
+}
+
+
+@pytest.mark.parametrize(
+    ("where", "scheme"), [("on its own", "int8-dynamic"), ("in a norm", "int8-dynamic"), ("in a layer", "int8")]
+)
+def test_smoothing_tames_large_channels(tmp_path, where, scheme):
+    sizes = np.where(np.arange(64) % 29 == 3, 60, 1).astype(np.float32)
+    weights = {"last": normal(64, 40) / sizes[:, None], "other": normal(64, 40)[::-1] / sizes[:, None]}
+    weights |= {"first": normal(64, 64) * sizes, "sizes": sizes, "shifts": sizes / 2}
+    used = {name: value for name, value in weights.items() if name in SMOOTHED[where]}
+    prepare = (lambda x: x * sizes) if where == "on its own" else (lambda x: x)
+    subject = Subject(tmp_path, "float[1,16,64] x", SMOOTHED[where], prepare=prepare, **used)
+    plain = subject.score(subject.quantize("--equalize", "off", scheme=scheme))
+    smoothed = subject.score(subject.quantize("--equalize", "off", "--smooth", 0.5, scheme=scheme))
+    assert smoothed > max(plain + 8, 30)
+    arguments = subject.arguments("--smooth", 0.5, "--calibration", "random", scheme=scheme)
+    assert "needs samples" in program.refusal(2, *arguments)

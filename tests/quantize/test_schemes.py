@@ -16,6 +16,10 @@ SCHEMES = [
     ("pow2-int16", 60, ["onnx", "c"]),
     ("int8-dynamic", 15, ["litert"]),
     ("int8-weights", 24, ["litert", "onnx", "c"]),
+    ("int4-weights", 5, ["litert", "onnx"]),
+    # No runtime has kernels for these.
+    ("mxint8", None, []),
+    ("mxfp4", None, []),
     ("float16", 58, ["litert", "onnx", "c"]),
     ("bfloat16", 40, ["litert", "onnx", "c"]),
 ]

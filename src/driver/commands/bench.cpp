@@ -79,7 +79,7 @@ CommandOptions bench_options() {
   CommandOptions quantizing = quantization_options();
   std::erase_if(quantizing, [](const CommandOption& option) {
     return option.name != "quantize" && option.name != "calibration" && option.name != "effort" &&
-           option.name != "io-type";
+           option.name != "io-type" && option.name != "weight-bits" && option.name != "palette";
   });
   return CommandOptions{kModelOperand} + own + source_options() + c_options() + quantizing + image_options();
 }
@@ -90,7 +90,7 @@ Outcome bench_model(const Arguments& arguments, Notes& notes) {
   bench::BuildOptions build;
   if (arguments.choice("compiler", {"gcc", "clang"})) build.compiler = arguments.text("compiler");
   if (arguments.has("c-flags")) build.c_flags = arguments.text("c-flags");
-  const COptions options = c_options_from(arguments, target);
+  COptions options = c_options_from(arguments, target);
   const CommandOptions declared = bench_options();
   Quantizer quantizer(arguments, declared, target);
   ReadOptions reading = read_options_from(arguments);
@@ -108,6 +108,7 @@ Outcome bench_model(const Arguments& arguments, Notes& notes) {
       optimizer.expect_quantizing(false);
       optimizer.optimize(model);
     }
+    if (quantizer.makes_palettes()) quantizer.add_palettes(model, options, notes);
     return bench::measure(model.main(), options, build);
   });
   if (result.cost.instructions) notes.note("these are counts from an emulator, not times on silicon");

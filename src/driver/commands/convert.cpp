@@ -111,6 +111,12 @@ class Conversion {
     optimizer_.expect_quantizing(false);
     optimizer_.optimize(model_);
     verify_result(model_);
+    if (quantizer_.makes_palettes()) {
+      if (checks_) check(model_, "optimizing");
+      quantizer_.add_palettes(model_, output_.c, notes_);
+      verify_result(model_);
+      reference_ = model_.clone();
+    }
     quantizer_.measure(model_, notes_);
   }
 
@@ -160,7 +166,7 @@ class Conversion {
   const Arguments& arguments_;
   Notes& notes_;
   const CommandOptions options_ = convert_options();
-  const OutputOptions output_;
+  OutputOptions output_;
   const Target& target_;
   const bool checks_;
   Optimizer optimizer_;

@@ -138,8 +138,8 @@ int64_t extra_store_bytes(const Int8Layer& layer) {
   return (layer.rounds_negatives() ? 4 : 0) + (layer.range.low > -128 ? 10 : 0) + (layer.range.high < 127 ? 10 : 0);
 }
 
-Variant dsp_matmul(const Int8Layer& layer, bool small_code) {
-  const bool merged = layer.largest_sum < 1 << 23 && !layer.has_lowest_weight;
+Variant dsp_matmul(const Int8Layer& layer, bool small_code, bool has_palette) {
+  const bool merged = !has_palette && layer.largest_sum < 1 << 23 && !layer.has_lowest_weight;
   const int64_t steps = round_up(layer.depth, 4) / 2;
   const int64_t unroll = best_unroll(steps, small_code ? 4 : 32);
   const int64_t written = steps <= unroll ? steps : (steps - 1) % unroll + 1 + unroll;
@@ -169,7 +169,7 @@ Variant helium_matmul(const Int8Layer& layer, bool small_code) {
 Variant matmul_variant(const Int8Layer& layer, const KernelWish& wish) {
   const auto depth = static_cast<double>(layer.depth);
   switch (wish.core.instructions) {
-    case InstructionSet::Armv7em: return dsp_matmul(layer, wish.small_code);
+    case InstructionSet::Armv7em: return dsp_matmul(layer, wish.small_code, wish.has_palette);
     case InstructionSet::Helium: return helium_matmul(layer, wish.small_code);
     case InstructionSet::Armv6m:
       return {family_of("thumb1", 1, 3, 3.7 * depth + 50, 3.7 * depth + 50), "SPRAT_THUMB1_MATMUL", "",
@@ -204,7 +204,7 @@ Variant depthwise_variant(const Int8Layer& layer, const KernelWish& wish) {
   const auto cost = [&](double each, double more) { return each * static_cast<double>(taps) + more; };
   if (wish.core.instructions == InstructionSet::Armv7em) {
     // Wide weights save a tenth of the time. For large windows they cost too much flash.
-    const bool wide = taps <= 9 && !wish.small_code;
+    const bool wide = taps <= 9 && !wish.small_code && !wish.has_palette;
     return {family_of("dsp", 1, 3, 0, cost(2.5, 11)), "SPRAT_DSP_DEPTHWISE", fmt::format(", {}", int{wide}),
             [wide](const ChannelGroup& group) { pack_dsp_depthwise(group, wide); },
             [taps, store = extra_store_bytes(layer)](int64_t) { return 40 * taps + 200 + 4 * store; }};
@@ -225,7 +225,8 @@ std::optional<KernelFamily> int8_kernels(const Filters& filters, const KernelWis
   const Variant variant = wish.is_depthwise ? depthwise_variant(*layer, wish) : matmul_variant(*layer, wish);
 
   // How far a matrix product is unrolled makes no difference to its weights.
-  const Variant compact = wish.is_depthwise ? variant : matmul_variant(*layer, {wish.core, false, true});
+  const Variant compact =
+      wish.is_depthwise ? variant : matmul_variant(*layer, {wish.core, false, true, wish.has_palette});
 
   KernelFamily family = variant.family;
   family.pack = [layer = std::make_shared<const Int8Layer>(*layer), variant](int64_t first, int64_t count,

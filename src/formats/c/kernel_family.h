@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "formats/c/filters.h"
+#include "formats/c/palette_tiles.h"
 #include "formats/c/source.h"
 
 // Choosing a kernel and packing its weights, apart from the loops that call it.
@@ -48,19 +49,22 @@ struct KernelFamily {
   // The cycles, or instructions, for one channel of one pixel: in a full tile, and alone.
   double cost_in_tile = 0;
   double cost_alone = 0;
+  WeightPalette palette;
 };
 
 struct KernelWish {
   const Core& core;
   bool is_depthwise = false;
   bool small_code = false;
+  // A palette may stand for the weights, so each should be one plain byte.
+  bool has_palette = false;
 };
 
 // Each gives nothing for types or scales that its kernels cannot do exactly.
 std::optional<KernelFamily> int8_kernels(const Filters& filters, const KernelWish& wish);
 std::optional<KernelFamily> long_kernels(const Filters& filters, const KernelWish& wish);
 std::optional<KernelFamily> float_kernels(const Filters& filters, const KernelWish& wish);
-std::optional<KernelFamily> cheapest_kernels(const Filters& filters, const KernelWish& wish);
+std::optional<KernelFamily> cheapest_kernels(const Filters& filters, KernelWish wish);
 
 template <class T>
 void append_bytes(std::vector<uint8_t>& bytes, T value) {

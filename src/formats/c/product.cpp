@@ -8,7 +8,8 @@ namespace sprat::c {
 std::optional<Product> Product::cheapest(const Slide& slide, const Filters& filters, int64_t groups,
                                          const Lowering& lowering) {
   if (std::max(slide.pixel, slide.out_pixel) > kLargestPitch) return std::nullopt;
-  std::optional<KernelFamily> family = cheapest_kernels(filters, {lowering.core, false, lowering.wants_small_code()});
+  std::optional<KernelFamily> family =
+      cheapest_kernels(filters, {lowering.core, false, lowering.wants_small_code(), lowering.options.expects_palettes});
   if (!family) return std::nullopt;
   return Product(slide, filters, groups, std::move(*family), lowering);
 }

@@ -23,6 +23,8 @@ struct COptions {
   // If not 0, layers read their weights through a callback, in tiles of at most this many bytes. A tile is never less
   // than the few channels that a kernel does at once.
   int64_t weight_buffer = 0;
+  // int8 weights that take few values are stored as indices, as narrower weights always are.
+  bool expects_palettes = false;
 };
 
 // What the code needs on the device. Stack and code depend on the C compiler, so they are estimates from above.

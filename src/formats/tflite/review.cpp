@@ -5,6 +5,7 @@
 
 #include "formats/tflite/conventions.h"
 #include "formats/tflite/file/detection.h"
+#include "formats/tflite/ggml.h"
 #include "formats/tflite/tensors.h"
 #include "formats/tflite/write/lower.h"
 #include "ir/axes.h"
@@ -49,6 +50,7 @@ class OperatorReview {
 
   std::string missing_kernel(const Target& target) const {
     if (op_.inputs.empty()) return has_builtin(target, op_.name(), Number::Other) ? "" : "no kernel";
+    if (op_.code == Builtin::GATHER && is_ggml(input(0).type)) return {};
     std::vector<const FileTensor*> decisive = {&input(data_slot(op_.code))};
     if (op_.code == Builtin::CAST) decisive.push_back(&output());
     for (const FileTensor* tensor : decisive) {
@@ -175,6 +177,7 @@ class OperatorReview {
   }
 
   std::string onert_objection() const {
+    if (op_.code == Builtin::QUANTIZE && is_microscaled(output().type)) return "no kernel for MX types";
     if (op_.code == Builtin::QUANTIZE && output().type == TensorType::I8 && input(0).type != TensorType::U8)
       return "no kernel to i8";
     if (op_.code == Builtin::RESIZE_BILINEAR && output().type == TensorType::I8 && op_.options.flag("half_pixel")) {

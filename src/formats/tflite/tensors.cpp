@@ -35,7 +35,7 @@ const StoredType* find_stored_type(TensorType type) {
   if (tensor.type == TensorType::String) what = "strings";
   if (tensor.type == TensorType::Resource) what = "a resource";
   if (tensor.type == TensorType::Variant) what = "a tensor list";
-  if (tensor.type == TensorType::MxFp4 || tensor.type == TensorType::MxInt8) what = "microscaled values";
+  if (is_microscaled(tensor.type)) what = "stored MX values, for whose scales Circle defines no place";
   unsupported("tensor '{}' holds {}", tensor.name, what);
 }
 
@@ -107,7 +107,7 @@ Type type_of(const FileTensor& tensor, const Subgraph& graph) {
       q->bits = stored->bits;
       type = type.with_quantization(type.element, *std::move(q));
     }
-  } else {
+  } else if (!is_microscaled(tensor.type) || !tensor.content.empty() || tensor.is_variable) {
     refuse_type(tensor);
   }
   type.validate();

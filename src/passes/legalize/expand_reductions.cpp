@@ -6,6 +6,7 @@
 
 #include "compose/taps.h"
 #include "ops/linear.h"
+#include "ops/microscale.h"
 #include "ops/signal.h"
 #include "ops/sound.h"
 #include "passes/legalize/remedy.h"
@@ -101,6 +102,7 @@ Remedy diagnose_reduction(const Node& node, const Target& target) {
   if (const auto* norm = node.get_if<Normalize>()) return has_norm_kernel(node, *norm, target) ? nullptr : decompose;
   // Frames of integers wait for the front end that they belong to.
   if (node.is<Frames>()) return is_float(node.result()->type().element) ? decompose : nullptr;
+  if (node.is<Microscale>()) return target.format == Format::Circle ? nullptr : decompose;
   if (node.input(0) == nullptr || node.input(0)->type().is_quantized()) return nullptr;
   if (const auto* softmax = node.get_if<Softmax>()) {
     return softmax->logarithm && (softmax->beta != 1 || lacks_kernel(node, target)) ? log_softmax_from_parts : nullptr;

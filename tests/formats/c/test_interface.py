@@ -4,7 +4,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from helpers.generated_c import STRICT, compile_c, run_c
+from helpers.generated_c import READER, STRICT, compile_c, run_c
 from helpers.oracles import assert_close, run_tflite_micro
 from helpers.program import convert, refusal, sprat_json
 from helpers.random_networks import Network
@@ -84,18 +84,6 @@ def test_weights_and_arena_go_to_the_named_sections(tmp_path, small):
 
 
 # The section is poisoned, so that any read of it but the callback's stops the program.
-READER = """
-#include <sanitizer/asan_interface.h>
-extern const char __start_outer[], __stop_outer[];
-__attribute__((constructor)) static void hide(void) { __asan_poison_memory_region(__start_outer, __stop_outer - __start_outer); }
-__attribute__((no_sanitize("address"))) int model_read_weights(void *user, void *to, const void *from, size_t bytes) {
-  if (user || bytes > 1500 || (const char *)from < __start_outer || (const char *)from + bytes > __stop_outer) exit(4);
-  for (size_t i = 0; i < bytes; ++i) ((char *)to)[i] = ((const volatile char *)from)[i];
-  return 0;
-}
-"""
-
-
 @pytest.mark.parametrize("options", [["--weight-buffer", 1500], ["--weight-buffer", 500, "--optimize", "ram"]])
 def test_weights_come_in_tiles_through_the_callback(tmp_path, small, options):
     model, samples, want = small

@@ -5,6 +5,7 @@
 #include "formats/onnx/loops.h"
 #include "formats/onnx/write/node_writers.h"
 #include "ops/build.h"
+#include "ops/microscale.h"
 #include "ops/recurrent.h"
 #include "ops/signal.h"
 #include "ops/sound.h"
@@ -90,10 +91,12 @@ Names write_frames(const Site& s, const Frames& frames) { return write_decompose
 
 Names write_detection(const Site& s, const DetectBoxes& detect) { return write_decomposed(s, detect); }
 
+Names write_microscale(const Site& s, const Microscale& rounding) { return write_decomposed(s, rounding); }
+
 }  // namespace
 
 NodeWriters sequence_writers() {
-  return {write_lstm, write_gru, write_svdf, write_frames, write_rfft, write_detection};
+  return {write_lstm, write_gru, write_svdf, write_frames, write_rfft, write_detection, write_microscale};
 }
 
 }  // namespace sprat::onnx

@@ -53,7 +53,10 @@ struct FileTensor {
   Quantization quantization;  // as the file has it, unchecked
   std::optional<BlockScales> blocks;
   std::optional<Sparsity> sparsity;
+  int64_t microscale_axis = -1;  // along which the blocks of an MX type lie
 };
+
+inline bool is_microscaled(TensorType type) { return type == TensorType::MxFp4 || type == TensorType::MxInt8; }
 
 // The fields of an options table, under their names in schema.fbs. After parse() all of them are there.
 class Options {

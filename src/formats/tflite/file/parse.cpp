@@ -112,8 +112,12 @@ class Parser {
                            .observed_max = numbers<float>(table.max())};
     const fb::Blocks* details = table.details();
     if (table.details_kind() == 0 || details == nullptr) return;
+    if (format_ == Format::Circle && table.details_kind() == 2 && is_microscaled(tensor.type)) {
+      tensor.microscale_axis = details->scales();
+      return;
+    }
     if (table.details_kind() != (format_ == Format::Circle ? 3 : 2) || !numbers(details->more_axes()).empty()) {
-      unsupported("tensor '{}' has custom, microscaling or multi-axis quantization", tensor.name);
+      unsupported("tensor '{}' has custom or multi-axis quantization", tensor.name);
     }
     tensor.blocks = BlockScales{details->scales(), details->zero_points(), details->block_size()};
   }

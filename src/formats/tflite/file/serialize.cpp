@@ -83,6 +83,8 @@ class Serializer {
 
   flatbuffers::Offset<fb::Quantization> quantization(const FileTensor& tensor) {
     const Quantization& q = tensor.quantization;
+    if (is_microscaled(tensor.type))
+      return fb::CreateQuantization(out_, 0, 0, 0, 0, 2, fb::CreateBlocks(out_, checked_int32(tensor.microscale_axis)));
     if (q.scales.empty() && !tensor.blocks) return 0;
     const auto min = list_if_any<float>(q.observed_min);
     const auto max = list_if_any<float>(q.observed_max);

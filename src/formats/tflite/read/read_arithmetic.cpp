@@ -139,7 +139,7 @@ Value* read_one_result(const OperatorReader& r) {
     case SELECT:
     case SELECT_V2: return read_select(r);
     case CAST: return r.add(Cast{r.declared().element}, {r.input(0)});
-    case QUANTIZE: return r.add(Quantize{}, {r.input(0)});
+    case QUANTIZE: return is_microscaled(r.output_tensor(0).type) ? r.float_input() : r.add(Quantize{}, {r.input(0)});
     case DEQUANTIZE: return read_dequantize(r);
     case DENSIFY: return r.input(0);
     case FAKE_QUANT: return read_fake_quant(r);

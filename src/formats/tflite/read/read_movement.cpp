@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "formats/tflite/ggml.h"
 #include "formats/tflite/read/operator_reader.h"
 #include "ir/axes.h"
 #include "ops/conversion.h"
@@ -128,12 +129,15 @@ Value* read_reverse(const OperatorReader& r) {
   return x;
 }
 
+Value* as_floats(Builder& b, Value* x) { return x->type().is_quantized() ? b.add(Dequantize{}, {x}) : x; }
+
 Value* read_gather(const OperatorReader& r) {
   Value* indices = r.input(1);
   if (indices->type().element == ElementType::I16) indices = build::cast(r.b, indices, ElementType::I32);
   const int64_t batch_axes = r.options.integer("batch_axes");
   const Gather gather{normalize_axis(r.options.integer("axis"), r.input(0)->rank()),
                       batch_axes < 0 ? batch_axes + indices->rank() : batch_axes};
+  if (is_ggml(r.input_tensor(0).type)) return r.add(gather, {as_floats(r.b, r.input(0)), indices});
   return r.add(gather, {r.copied_input(), indices});
 }
 

@@ -45,6 +45,7 @@ Values pass_through(const OperatorReader& r) {
   Subgraph alone{.operators = {r.op}};
   const auto keep = [&](int64_t& index) {
     if (r.graph.subgraph().tensors[index].blocks) unsupported("it has scales for blocks");
+    if (is_microscaled(r.graph.subgraph().tensors[index].type)) unsupported("it works on MX values");
     alone.tensors.push_back(r.graph.subgraph().tensors[index]);
     index = std::ssize(alone.tensors) - 1;
   };

@@ -4,7 +4,9 @@
 
 #include "formats/tflite/read/operator_reader.h"
 #include "formats/tflite/tensors.h"
+#include "ir/axes.h"
 #include "ops/folding.h"
+#include "ops/microscale.h"
 #include "targets/fused_state.h"
 
 namespace sprat::tflite {
@@ -15,6 +17,13 @@ constexpr int64_t kMostNesting = 16;
 const Subgraph& subgraph_at(const File& file, int64_t index) {
   if (index < 0 || index >= std::ssize(file.subgraphs)) malformed("there is no subgraph {}", index);
   return file.subgraphs[index];
+}
+
+// A tensor of an MX type is read as the floats that it holds.
+Value* as_held_by(Builder& b, const FileTensor& tensor, Value* value) {
+  if (!is_microscaled(tensor.type)) return value;
+  const MicroscaleElement element = tensor.type == TensorType::MxFp4 ? MicroscaleElement::Fp4 : MicroscaleElement::Int8;
+  return b.add(Microscale{element, normalize_axis(tensor.microscale_axis, value->rank())}, {value});
 }
 
 }  // namespace
@@ -34,7 +43,8 @@ Values SubgraphReader::read(const Values& arguments) {
   reading_.operators_left -= std::ssize(subgraph_.operators) + 1;
   if (reading_.depth >= kMostNesting || reading_.operators_left < 0) malformed("subgraphs call each other without end");
   ++reading_.depth;
-  for (size_t i = 0; i < arguments.size(); ++i) values_[subgraph_.inputs[i]] = arguments[i];
+  for (size_t i = 0; i < arguments.size(); ++i)
+    values_[subgraph_.inputs[i]] = as_held_by(builder_, subgraph_.tensors[subgraph_.inputs[i]], arguments[i]);
   for (const FileOperator& op : subgraph_.operators) read_operator(op);
   --reading_.depth;
 
@@ -68,7 +78,7 @@ void SubgraphReader::define(const FileOperator& op, const Values& results) {
       malformed("it gives {}, but its output has another type", to_string(results[i]->type().element));
     }
     if (results[i]->name().empty()) results[i]->set_name(tensor.name);
-    values_[op.outputs[i]] = results[i];
+    values_[op.outputs[i]] = as_held_by(builder_, tensor, results[i]);
   }
 }
 

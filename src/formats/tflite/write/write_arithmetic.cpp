@@ -6,6 +6,7 @@
 #include "formats/tflite/write/pieces.h"
 #include "ir/axes.h"
 #include "ops/conversion.h"
+#include "ops/microscale.h"
 
 // Elementwise operators, conversions and reductions.
 
@@ -55,6 +56,14 @@ TensorId write_binary(SubgraphWriter& w, const Node& node, const Binary& binary)
   if (result.element == ElementType::I16 && (code == Builtin::ADD || code == Builtin::SUB))
     options.set("power_of_two", false);
   return apply_activated(w, *code, w.inputs(node), result, options, binary.activation);
+}
+
+TensorId write_microscale(SubgraphWriter& w, const Node& node, const Microscale& rounding) {
+  if (w.target().format != Format::Circle) unsupported("only Circle has MX types");
+  const TensorId rounded = w.apply(Builtin::QUANTIZE, w.inputs(node), node.result()->type());
+  w.stored(rounded).type = rounding.element == MicroscaleElement::Fp4 ? TensorType::MxFp4 : TensorType::MxInt8;
+  w.stored(rounded).microscale_axis = rounding.axis;
+  return w.apply(Builtin::DEQUANTIZE, {rounded}, node.result()->type());
 }
 
 TensorId write_conversion(SubgraphWriter& w, const Node& node) {
@@ -119,6 +128,7 @@ std::optional<TensorId> write_one_result(SubgraphWriter& w, const Node& node) {
   if (const auto* clamp = node.get_if<Clamp>())
     return write_clamp(w, w.input(node), clamp->range, node.result()->type());
   if (node.is<Select>()) return w.apply(Builtin::SELECT_V2, w.inputs(node), node.result()->type());
+  if (const auto* rounding = node.get_if<Microscale>()) return write_microscale(w, node, *rounding);
   if (node.is<Cast>() || node.is<Quantize>() || node.is<Dequantize>()) return write_conversion(w, node);
   if (node.is<Reduce>() || node.is<ArgReduce>()) return write_reduction(w, node, node.result()->shape());
   if (const auto* softmax = node.get_if<Softmax>()) return write_softmax(w, node, *softmax);

@@ -123,11 +123,27 @@ TensorId write_transposed_conv(SubgraphWriter& w, const Node& node, const Transp
   return restore_layout(w, node, y);
 }
 
-TensorId fully_connected_weights(SubgraphWriter& w, const Node& node, DynamicRange range) {
+std::optional<TensorId> block_weights(SubgraphWriter& w, const Node& node) {
   const Tensor* constant = node.input(1)->constant();
-  const bool may_have_blocks = constant != nullptr && node.input(0)->type().element == ElementType::F32;
-  const auto blocks = may_have_blocks ? write_block_matrix(w, *constant, node.input(1)->name()) : std::nullopt;
-  return blocks ? *blocks : write_weights(w, node, range);
+  const Type& x = node.input(0)->type();
+  if (constant == nullptr || x.element != ElementType::F32) return std::nullopt;
+  if (w.target().format == Format::Circle && x.rank() != 2 && any_unknown(x.shape)) return std::nullopt;
+  return write_block_matrix(w, *constant, node.input(1)->name());
+}
+
+// With GGML weights, onert multiplies only a matrix, and has no bias and no activation.
+TensorId write_ggml_product(SubgraphWriter& w, const Node& node, TensorId weights, const Activation& activation) {
+  const Shape& shape = node.input(0)->shape();
+  const Dim rows = product(std::span(shape).first(shape.size() - 1));
+  const Type result = {ElementType::F32, {rows, w.type(weights).shape[0]}};
+  const TensorId x = shape.size() == 2 ? w.input(node) : w.reshape(w.input(node), {rows, shape.back()});
+  TensorId y = w.apply(Builtin::FULLY_CONNECTED, {x, weights, kAbsent}, result);
+  if (node.input(2) != nullptr) {
+    y = apply_activated(w, Builtin::ADD, {y, w.input(node, 2)}, result, {}, activation);
+  } else if (!activation.is_none()) {
+    y = write_clamp(w, y, activation, result);
+  }
+  return shape.size() == 2 ? y : w.reshape(y, node.result()->shape());
 }
 
 // TFLite Micro reads packed weights with a scale for each channel only in convolutions.
@@ -150,7 +166,9 @@ std::optional<TensorId> write_as_convolution(SubgraphWriter& w, const Node& node
 
 TensorId write_fully_connected(SubgraphWriter& w, const Node& node, const FullyConnected& layer) {
   if (const std::optional<TensorId> y = write_as_convolution(w, node, layer)) return *y;
-  const TensorId weights = fully_connected_weights(w, node, layer.dynamic_range);
+  const std::optional<TensorId> blocks = block_weights(w, node);
+  if (blocks && w.target().format == Format::Circle) return write_ggml_product(w, node, *blocks, layer.activation);
+  const TensorId weights = blocks ? *blocks : write_weights(w, node, layer.dynamic_range);
   Type result = node.result()->type();
   // onert always gives a matrix.
   if (w.target().format == Format::Circle && !any_unknown(result.shape)) {
