@@ -122,7 +122,7 @@ class LayerTies {
   }
 
   void add_reading(size_t input, int64_t axis, std::vector<size_t> weights, int64_t groups = 1) {
-    std::erase_if(weights, [&](size_t index) { return !is_constant(index); });
+    std::erase_if(weights, [&](size_t index) { return !is_constant(index) || node_.input(index)->shape()[0] == 0; });
     if (!is_constant(input)) found_.readings.push_back({&node_, input, axis, std::move(weights), groups});
   }
 

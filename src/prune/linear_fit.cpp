@@ -11,6 +11,12 @@
 namespace sprat {
 namespace {
 
+// Not the raw sums that ONNX's integer products give.
+bool has_short_integers(const Type& type) {
+  return type.is_quantized() && type.quantization->per_tensor() &&
+         (type.element == ElementType::I8 || type.element == ElementType::U8 || type.element == ElementType::I16);
+}
+
 Matrix weight_rows(const RealLayer& layer) {
   Matrix rows(layer.channels(), layer.depth());
   for (int64_t c = 0; c < layer.channels(); ++c) std::ranges::copy(layer.row(c), rows[c]);
@@ -78,14 +84,10 @@ bool can_refit(const Node& node, const LinearPart& part) {
   const Tensor* weights = constant_behind(node.input(part.weights));
   if (weights == nullptr || weights->element_count() == 0) return false;
   if (node.input(part.bias) != nullptr && constant_behind(node.input(part.bias)) == nullptr) return false;
-  const Value& data = *node.input(part.data);
   const Quantization* grid = weights->type().quantization.get();
   if (grid != nullptr && (grid->axis > 0 || grid->block_size > 0)) return false;
-  return is_real(&data) || (data.type().is_quantized() && data.type().quantization->per_tensor());
-}
-
-RealLayer real_layer_of(const Node& node, const LinearPart& part) {
-  return RealLayer::of(*constant_behind(node.input(part.weights)), constant_behind(node.input(part.bias)));
+  const Value *data = node.input(part.data), *result = node.result();
+  return (is_real(data) && is_real(result)) || (has_short_integers(data->type()) && has_short_integers(result->type()));
 }
 
 Matrix outputs_of(const RealLayer& layer, const Matrix& inputs, int64_t groups) {
@@ -101,7 +103,7 @@ Matrix outputs_of(const RealLayer& layer, const Matrix& inputs, int64_t groups) 
 }
 
 void refit_part(Node& node, const LinearPart& part, const Examples& examples, int64_t groups) {
-  RealLayer layer = real_layer_of(node, part);
+  RealLayer layer = RealLayer::of(*constant_behind(node.input(part.weights)), constant_behind(node.input(part.bias)));
   if (meets_targets(outputs_of(layer, examples.inputs, groups), examples, node.result()->type())) return;
   const int64_t width = layer.channels() / groups, depth = layer.depth();
   parallel_ranges(groups, 1, [&](int64_t group, int64_t /*end*/) {

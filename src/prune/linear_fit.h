@@ -18,7 +18,6 @@ struct LinearPart {
 
 // Whether the part has constants that can be replaced, and data that can be read as real numbers.
 bool can_refit(const Node& node, const LinearPart& part);
-RealLayer real_layer_of(const Node& node, const LinearPart& part);
 // What the layer makes of each column of inputs, which has the rows of one group after those of another.
 Matrix outputs_of(const RealLayer& layer, const Matrix& inputs, int64_t groups = 1);
 // Fits the part to the examples, unless it already gives their targets. Its weights keep their kind of storage.

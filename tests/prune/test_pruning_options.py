@@ -145,6 +145,32 @@ def test_a_quantized_model_is_refitted_and_stays_quantized(tmp_path, scheme, suf
     assert scores[1] > scores[0] + 1, scores
 
 
+def test_an_integer_product_of_onnx_is_pruned_and_refitted(tmp_path):
+    rng = np.random.default_rng(6)
+    body = (
+        "h = MatMul(x, W) r = Relu(h) q = QuantizeLinear(r, 0.05) m = MatMulInteger(q, B) "
+        "c = Cast<to=1>(m) y = Mul(c, 0.001)"
+    )
+    model = onnx_model("float[1,6] x, float[6,16] W", body, B=rng.integers(-100, 100, (16, 4), np.int8))
+    source, calibration, samples = with_calibration(model, tmp_path, 64)
+    answers = []
+    for options in ["--no-refit"], []:
+        prune(
+            source,
+            tmp_path / "m.onnx",
+            "--sparsity",
+            "0.25",
+            "--criterion",
+            "l2",
+            "--calibration",
+            calibration,
+            *options,
+        )
+        answers.append(run_onnxruntime(tmp_path / "m.onnx", samples))
+    plain, refitted = (signal_to_noise(run_onnxruntime(source, samples), got) for got in answers)
+    assert refitted > plain + 1
+
+
 def test_every_format_is_read_and_written(tmp_path):
     model = network("depthwise")
     source, samples = saved(model, tmp_path), random_samples(model)
