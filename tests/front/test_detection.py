@@ -85,6 +85,26 @@ def test_raw_outputs_give_litert_s_detections(dtype, per_class, order, tmp_path)
     )
 
 
+@pytest.mark.parametrize("function", ["sigmoid", "softmax"])
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16])
+def test_quantized_logits_and_linear_sizes_with_an_open_batch(function, dtype, tmp_path):
+    graph, zero = tflite_models.Graph(), 128 * (dtype == np.uint8)
+    model = graph.save(tmp_path / "raw.tflite", [graph.input([-1, 2, size], dtype, 1 / 16, zero) for size in (6, 2)])
+    np.save(tmp_path / "anchors.npy", [[100, 50, 20, 40], [0, 0, 1, 1]])
+    settings = {"boxes": "x0", "scores": "x1", "score_function": function, "background": False, "box_sizes": "linear"}
+    settings |= {"anchors": str(tmp_path / "anchors.npy"), "box_scales": [1, 1, 2, 2], "score_threshold": 0.6}
+    codes, logits = np.array([[[16, -8, 64, 16, 9, 9], [0] * 6]]), np.array([[[0, 16], [-64, -64]]])
+    sample, options = [(x + zero).astype(dtype) for x in (codes, logits)], recipe(tmp_path, detection=settings)
+    converted = program.convert(model, tmp_path / "model.tflite", *options)
+    named = {"x0": sample[0], "x1": sample[1]}
+    for ((boxes, classes, scores, count),) in (
+        program.run(model, tmp_path, [named], *options),
+        oracles.run_litert(converted, [sample]),
+    ):
+        np.testing.assert_allclose(boxes[0, 0], [100, 20, 140, 40], atol=0.01)
+        assert (classes[0, 0], count[0]) == (1, 1) and abs(scores[0, 0] - 0.731) < 0.005
+
+
 def test_a_recipe_changes_only_the_settings_that_it_names(tmp_path):
     anchors, samples = (
         np.random.default_rng(2).uniform(0.2, 0.6, [ANCHORS, 4]).astype(np.float32),

@@ -116,6 +116,20 @@ def test_fixed_point_has_twelve_good_bits(case, tmp_path):
     )
 
 
+@pytest.mark.parametrize("size", [2, 8, 30, 4096])
+def test_full_scale_tones_overflow_nothing(size, tmp_path):
+    """After pre-emphasis they have twice the full scale, and nearly all of it falls in one bin."""
+    pcm = np.int16(
+        [np.resize(cycle, [1, size]) for cycle in ([-32768], [32767, -32768], [32767, 32767, -32768, -32768])]
+    )
+    want = np.abs(np.fft.rfft(np.diff(pcm / 32768, prepend=0)))[:, None]
+    settings = {"convention": "tensorflow", "sample_rate": 8000, "window_length": size, "fft_size": size, "hop": size}
+    options = recipe(tmp_path, sound=settings | {"window": "rectangular", "pre_emphasis": 1})
+    model = listener(tmp_path, want.shape[1:], size / 16000)
+    got = first_outputs(run_as("c", model, tmp_path, pcm, *options, like=[np.int16(want[0])]))
+    assert np.abs(got - want * 16000 / size).max() < 2
+
+
 @pytest.mark.slow
 def test_librosa_itself_agrees(tmp_path):
     import librosa
