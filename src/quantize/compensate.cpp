@@ -30,8 +30,7 @@ Tensor compensated_weights(const RealLayer& layer, const NarrowFormat& format, s
   const Quantization& grid = *rounded.type().quantization;
   const int64_t depth = layer.depth(), width = layer.channels() / std::ssize(groups);
   const int64_t block = grid.block_size > 0 ? grid.block_size : depth, blocks = depth / block;
-  // Kernels that quantize their inputs may assume that no weight is -128.
-  RoundingGrids grids = {{std::max<int64_t>(format.range().low, -127), format.range().high}, Matrix(width, blocks)};
+  RoundingGrids grids = {format.range(), Matrix(width, blocks)};
   for (int64_t k = 0; k < depth; ++k) grids.blocks.push_back(k / block);
 
   int8_t* stored = rounded.mutable_values<int8_t>().data();

@@ -7,6 +7,7 @@
 #include "ops/control.h"
 #include "ops/conversion.h"
 #include "ops/linear.h"
+#include "ops/microscale.h"
 #include "ops/movement.h"
 #include "ops/queries.h"
 #include "quantize/handlers.h"
@@ -109,7 +110,7 @@ class Dequantizer : public Builder {
   Values convert_node(const Node& node) {
     if (node.is<Opaque>()) return convert_opaque(node);
     if (node.is<Cast>()) return {convert_cast(node)};
-    if (node.is<Dequantize>()) return {twin_of(node.input(0))};
+    if (node.is<Dequantize>() || node.is<Microscale>()) return {twin_of(node.input(0))};
     const Activation hidden = node.results().empty() ? Activation{} : activation_hidden_in(node.result()->type());
     if (node.is<Quantize>()) {
       Value* value = build::cast(*this, twin_of(node.input(0)), ElementType::F32);

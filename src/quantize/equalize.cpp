@@ -194,7 +194,10 @@ void adapt_node(Node& node, const ChannelTies& ties, const Gains& by_group, Layo
 std::string_view equalization_of(const QuantizeJob& job) {
   const bool has_one_scale = job.scheme->weights == ElementType::U8 || !job.settings.is_on("per-channel", true);
   const bool is_integer = job.scheme->is_integer();
-  const std::string_view suited = has_one_scale ? "weights" : is_integer ? "activations" : "off";
+  // Evening out the activations makes the next layer's weights uneven, which coarse weights cannot afford.
+  const bool is_coarse =
+      job.settings.number("weight-bits").value_or(8) < 6 || job.settings.choice("palette", "off") != "off";
+  const std::string_view suited = has_one_scale ? "weights" : is_integer && !is_coarse ? "activations" : "off";
   const std::string_view asked = job.settings.choice("equalize", job.effort == Effort::Fast ? "off" : suited);
   return asked == "activations" && !is_integer ? "off" : asked;
 }

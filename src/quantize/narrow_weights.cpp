@@ -66,8 +66,8 @@ float best_scale(std::span<const float> weights, size_t first, std::span<const f
 }  // namespace
 
 std::optional<NarrowFormat> NarrowFormat::of(const Scheme& scheme, const Settings& settings, Effort effort) {
-  const auto block_size = static_cast<int64_t>(settings.number("block-size").value_or(0));
   if (scheme.is_integer() || scheme.weights != ElementType::I8) return std::nullopt;
+  const auto block_size = static_cast<int64_t>(settings.number("block-size").value_or(0));
   if (block_size % 32 != 0) usage_error("block-size must be a multiple of 32, not {}", block_size);
   const WeightFormat plain = WeightFormat::of(scheme, settings, true);
   const int64_t bits = storage_for(plain.range).bits;
@@ -86,9 +86,10 @@ Type narrow_type(const RealLayer& layer, const NarrowFormat& format, std::span<c
   const int64_t count = std::ssize(layer.weights) / run;
   const float largest = covering_scale(layer.weights, limits_of_steps(format));
   const bool is_short = largest >= 0x1p-14F && largest <= 0x1p15F;
+  const int64_t row_axis = count > 1 ? 0 : -1;
   Quantization grid = {.scales = std::vector<float>(count),
                        .zero_points = Ints(count),
-                       .axis = has_blocks ? 1 : std::min<int64_t>(count - 2, 0),
+                       .axis = has_blocks ? 1 : row_axis,
                        .block_size = has_blocks ? run : 0,
                        .bits = format.bits % 8};
   parallel_ranges(count, std::max<int64_t>(1, (1 << 16) / run), [&](int64_t first, int64_t end) {

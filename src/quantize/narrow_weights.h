@@ -17,7 +17,8 @@ struct NarrowFormat {
 
   // Empty unless the scheme has float activations and the settings ask for such weights. Throws Usage.
   static std::optional<NarrowFormat> of(const Scheme& scheme, const Settings& settings, Effort effort);
-  IntegerRange range() const { return range_of({ElementType::I8, bits}); }
+  // Kernels that quantize their inputs assume that no weight is -128.
+  IntegerRange range() const { return bits < 8 ? range_of({ElementType::I8, bits}) : IntegerRange{-127, 127}; }
   // Whether weights of this type are narrow enough already, and so keep their grid.
   bool is_met_by(const Type& weights) const;
 };

@@ -98,6 +98,15 @@ def test_integer_kernels_get_packed_weights_only_where_they_read_them(images, sc
     assert packed_sizes(path) == packed
 
 
+def test_vela_is_given_a_byte_for_each_weight(images):
+    path = images.quantize("--weight-bits", 4, "--target", "ethos-u", "--io-type", "int8", to="npu.tflite")
+    assert packed_sizes(path) == [] and oracles.vela_cpu_operators(path) == []
+
+
+def test_c_refuses_4_bit_weights_of_float_layers(images):
+    assert "--weight-bits 4" in program.refusal(4, *images.arguments(scheme="int4-weights", to="model.c"))
+
+
 class Trained(torch.nn.Module):
     def __init__(self, low, has_integer_activations):
         super().__init__()

@@ -98,4 +98,6 @@ def test_products_are_quantized_to_mx(tmp_path, kind):
     assert mx_axes(path, kind) == [-1, -1]
     want = [[rounded(x, kind, 1) @ rounded(weights, kind, 0)] for (x,) in subject.samples]
     oracles.assert_close(want, subject.run(path), 100)
+    program.sprat("dequantize", path, "-o", tmp_path / "float.onnx")
+    oracles.assert_close(subject.want, oracles.run_onnxruntime(tmp_path / "float.onnx", subject.samples))
     assert "only Circle" in program.refusal(4, *subject.arguments(scheme=kind.lower()))

@@ -55,6 +55,7 @@ bool reads_nibbles(const FileOperator& op, size_t slot, const Subgraph& graph, c
   const TensorType input = op.inputs[0] != kAbsent ? graph.tensors[op.inputs[0]].type : TensorType::F32;
   const bool is_micro = target.is_microcontroller;
   const bool has_whole_bytes = !packed.shape.empty() && packed.shape.back() % 2 == 0;
+  if (target.name == "ethos-u") return false;
   switch (op.code) {
     case Builtin::DEQUANTIZE:
     case Builtin::CUSTOM: return true;
