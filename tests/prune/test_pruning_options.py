@@ -123,6 +123,12 @@ def test_a_flash_budget_counts_the_quantized_model(tmp_path, name, budget):
     assert name == "m.c" or (tmp_path / name).stat().st_size <= budget
 
 
+def test_a_palette_search_takes_over_the_flash_budget(tmp_path):
+    options = ["--quantize", "int8", "--palette", "search", "--flash", "20K", "--calibration", IMAGES]
+    result = prune(FASHION, tmp_path / "m.c", "--sparsity", "0.25", *options)
+    assert counts(result) == [12, 12, 24, 24, 36] and result["flash_bytes"] <= 20 * 1024
+
+
 def test_a_budget_that_cannot_be_met_writes_nothing(tmp_path):
     assert "still needs" in refusal(1, "prune", FASHION, "-o", tmp_path / "m.tflite", "--macs", "100")
     assert not (tmp_path / "m.tflite").exists()

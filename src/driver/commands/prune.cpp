@@ -64,10 +64,11 @@ class Pruning {
       : arguments_(arguments),
         notes_(notes),
         quantizes_(arguments.has("quantize") || !arguments.recipe().layers.empty()),
-        converting_(for_convert_without(arguments, {"flash", "io-layout", quantizes_ ? "" : "calibration"})),
+        converting_(for_convert_without(
+            arguments, {searches_palettes_ ? "" : "flash", "io-layout", quantizes_ ? "" : "calibration"})),
         target_(*output_options_from(converting_).target),
         sparsity_(arguments.real("sparsity")),
-        most_flash_(arguments.byte_size("flash")) {
+        most_flash_(searches_palettes_ ? std::nullopt : arguments.byte_size("flash")) {
     check_options();
   }
 
@@ -233,6 +234,8 @@ class Pruning {
   const Arguments& arguments_;
   Notes& notes_;
   const std::string calibration_ = arguments_.text("calibration");
+  // Then the palettes meet --flash, and pruning does not.
+  const bool searches_palettes_ = arguments_.text("palette") == "search";
   const bool quantizes_;
   // What is left for `convert` to do.
   const Arguments converting_;
