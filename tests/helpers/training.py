@@ -73,7 +73,8 @@ def take_steps(module, x, count=8):
     optimizer, losses = torch.optim.Adam(module.parameters(), 3e-3), []
     for _ in range(count):
         optimizer.zero_grad()
-        loss = nn.functional.cross_entropy(module(x), torch.arange(len(x)) % 5)
+        scores = module(x)
+        loss = nn.functional.cross_entropy(scores, torch.arange(len(x)) % scores.shape[1])
         loss.backward()
         optimizer.step()
         losses.append(loss.item())

@@ -8,8 +8,9 @@ import torch
 from helpers import exports
 from helpers.generated_c import run_c
 from helpers.oracles import assert_close, litert, run_litert, run_onnxruntime, run_tflite_micro
-from helpers.program import shared
+from helpers.program import ROOT, shared
 from helpers.random_networks import random_network
+from helpers.recipes import recipe
 from helpers.training import network_file, outputs_of, take_steps
 from sprat.torch import to_module
 
@@ -160,3 +161,39 @@ def test_a_quantized_onnx_model_is_tuned_or_made_plain(tmp_path):
     take_steps(module, x)
     sprat.convert(module, tmp_path / "tuned.onnx")
     assert_close(run_onnxruntime(tmp_path / "tuned.onnx", singly(x)), outputs_of(module, singly(x)), 35)
+
+
+def test_the_rounding_penalty_pulls_weights_to_their_steps():
+    module, x = quantized("vision", **SCHEMES["4-bit"])
+    assert module.rounding_penalty() < 1e-6
+    take_steps(module, x, 2)
+    before, optimizer = module.rounding_penalty().item(), torch.optim.Adam(module.weights.parameters(), 5e-4)
+    for _ in range(10):
+        optimizer.zero_grad()
+        module.rounding_penalty().backward()
+        optimizer.step()
+    assert module.rounding_penalty() < before / 2
+
+
+@pytest.mark.parametrize("block_size", [None, 32])
+def test_4_bit_weights_with_float_activations(tmp_path, block_size):
+    _, x, source = network_file("vision")
+    module = to_module(source, quantize="int4-weights", block_size=block_size)
+    take_steps(module, x)
+    sprat.convert(module, tmp_path / "tuned.tflite")
+    assert_close(run_litert(tmp_path / "tuned.tflite", singly(x)), outputs_of(module, singly(x)), 70)
+
+
+@pytest.mark.parametrize("quantize", [None, "int8"])
+def test_a_model_is_tuned_behind_its_sound_front_end(tmp_path, quantize):
+    sound = {"sample_rate": 8000, "samples": 2000, "window_length": 256, "hop": 128, "mel_bands": 24, "log": "natural"}
+    _, path = recipe(tmp_path, sound={"convention": "torchaudio", **sound})
+    torch.manual_seed(0)
+    x = (torch.randn(3, 2000) * 2000).to(torch.int16)
+    options = {"quantize": quantize, "calibration": x} if quantize else {}
+    module = to_module(ROOT / "examples/front_ends/whistles.pt2", recipe=path, **options)
+    take_steps(module, x, 2)
+    sprat.convert(module, tmp_path / "tuned.tflite")
+    assert_close(
+        run_litert(tmp_path / "tuned.tflite", singly(x)), outputs_of(module, singly(x)), 25 if quantize else 70
+    )

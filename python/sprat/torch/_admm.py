@@ -22,23 +22,27 @@ class Admm:
     training goes on tightens the pull.
     """
 
-    def __init__(self, module: Module, output: str | Path, *, rho: float = 0.01, **options: Any) -> None:
+    def __init__(self, module: Module, output: str | Path, *, rho: float = 0.05, **options: Any) -> None:
         self.rho = rho
         self._module, self._output, self._options = module, Path(output), options
+        # Samples that are given only in the end must not change the criterion.
+        if "calibration" not in options:
+            options.setdefault("criterion", "l2")
         self._layers = module._filters()
-        self._duals = {part: torch.zeros_like(part) for parts in self._layers.values() for part in parts}
+        self._duals = {part: torch.zeros_like(part) for parts in self._layers.values() for part, _ in parts}
         self._targets = self._projection()
 
     def penalty(self) -> Tensor:
-        errors = [(part - target + self._duals[part]).square().sum() for part, target in self._targets.items()]
+        errors = [
+            (part - target + self._duals[part] / self.rho).square().sum() for part, target in self._targets.items()
+        ]
         return self.rho / 2 * sum(errors, torch.zeros(()))
 
     def update(self) -> float:
         """Chooses the channels again. Returns the share of the filters' squared norm that pruning would still remove."""
         self._targets = self._projection()
-        errors = {part: part.detach() - target for part, target in self._targets.items()}
-        for part, error in errors.items():
-            self._duals[part] += error
+        for part, target in self._targets.items():
+            self._duals[part] += self.rho * (part.detach() - target)
         removed = sum(float(part.detach()[target == 0].square().sum()) for part, target in self._targets.items())
         return removed / (sum(float(part.detach().square().sum()) for part in self._targets) or 1)
 
@@ -53,7 +57,7 @@ class Admm:
     def _projection(self) -> dict[Tensor, Tensor]:
         """The nearest pruned weights to the sum of the weights and the duals."""
         saved = {part: part.data for part in self._duals}
-        shifted = {part: part.data + dual for part, dual in self._duals.items()}
+        shifted = {part: part.data + dual / self.rho for part, dual in self._duals.items()}
         try:
             for part, data in shifted.items():
                 part.data = data
@@ -63,9 +67,10 @@ class Admm:
             for part, data in saved.items():
                 part.data = data
         for layer in layers:
+            removed = sorted(set(range(layer["channels"])) - set(layer["kept"]))
             parts = self._layers.get(layer["weights"], [])
-            if len(layer["kept"]) < layer["channels"] and not (parts and len(parts[0]) == layer["channels"]):
+            if removed and {part.shape[axis] for part, axis in parts} != {layer["channels"]}:
                 raise UnsupportedError(f"ADMM cannot find the filters of '{layer['name']}' among the parameters")
-            for part in parts:
-                shifted[part][sorted(set(range(layer["channels"])) - set(layer["kept"]))] = 0
+            for part, axis in parts:
+                shifted[part].movedim(axis, 0)[removed] = 0
         return shifted

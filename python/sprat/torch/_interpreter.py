@@ -13,6 +13,7 @@ from ._operators import OPERATORS, recurrent
 from ._operators.elementwise import cast, clamped
 from ._rounding import Grid, straight_through
 from ._sizes import Bindings, bind, resolved
+from ._support import needs_kernels
 
 
 @dataclass
@@ -20,8 +21,9 @@ class Interpreter:
     values: Sequence[Value]
     grids: Mapping[int, Grid]
     device: torch.device
-    # If given, quantized results take their values from its kernels, and only their gradients from PyTorch.
-    kernels: TrainedModel | None = None
+    model: TrainedModel
+    # Whether quantized results take their values from the model's kernels, and only their gradients from PyTorch.
+    is_exact: bool = False
     constants: Mapping[int, Tensor] = field(default_factory=dict)
     bindings: Bindings = field(default_factory=dict)
 
@@ -68,7 +70,7 @@ class Interpreter:
                 operands = self.run(node.bodies[1], operands)
             return operands
         exact = self._exact_results(node, operands)
-        if exact and not torch.is_grad_enabled():
+        if exact and (needs_kernels(node) or not torch.is_grad_enabled()):
             return exact
         results = self._float_results(node, operands)
         if not exact:
@@ -77,18 +79,21 @@ class Interpreter:
         return [straight_through(near, right) if right.is_floating_point() else right for near, right in pairs]
 
     def _exact_results(self, node: Node, operands: Sequence[Tensor]) -> list[Tensor]:
-        if not self.kernels or node.moves_data or not any(place in self.grids for place in node.results):
+        rounds = not node.moves_data and any(place in self.grids for place in node.results)
+        if not (self.is_exact and rounds or needs_kernels(node)):
             return []
         pairs = zip(node.operands, operands, strict=True)
         given = [self.stored(place, real) for place, real in pairs if place not in self.constants]
         if not given:
             return []
-        results = run_kernels(self.kernels, node, self.values, given, self.bindings)
+        results = run_kernels(self.model, node, self.values, given, self.bindings)
         return [self.real(place, stored) for place, stored in zip(node.results, results, strict=True)]
 
     def _float_results(self, node: Node, operands: list[Tensor]) -> list[Tensor]:
         if node.decomposition:
-            return replace(self, kernels=None).run(node.decomposition, operands)
+            parts = replace(self, is_exact=False).run(node.decomposition, operands)
+            # It is a rounding, whose own gradient is zero.
+            return [straight_through(operands[0], parts[0])] if node.operator == "microscale" else parts
         if node.operator == "cast":
             return [self._cast(node, operands[0])]
         attributes = {name: resolved(item, self.bindings) for name, item in node.attributes.items() if name != "kind"}

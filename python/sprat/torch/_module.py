@@ -14,7 +14,7 @@ from ._batching import Batch
 from ._graph import Graph, Value, bytes_of, tensor_of
 from ._interpreter import Interpreter
 from ._operators import ONE_AT_A_TIME
-from ._roles import PRODUCTS
+from ._roles import filter_axes
 from ._scales import Scales
 from ._support import KNOWN_OPERATORS, expect_supported
 from ._weights import Weights
@@ -62,7 +62,7 @@ class Module(nn.Module, Lender):
         interpreter.constants = {at: interpreter.rounded(at, real) for at, real in self.weights().items()}
         is_exact = not self.training if self.exact is None else self.exact
         if is_exact and interpreter.grids:
-            interpreter.kernels = self._trained()
+            interpreter.model, interpreter.is_exact = self._trained(), True
         given = self._in_order(inputs, named_inputs) + self._state_or_initial(state)
         arguments = [self._argument(interpreter, at, x) for at, x in zip(graph.inputs, given, strict=True)]
         batch = Batch([values[place] for place in graph.inputs], arguments)
@@ -76,18 +76,29 @@ class Module(nn.Module, Lender):
         """The values that the parameters in `weights` stand for, before rounding."""
         return self.weights.by_name()
 
-    def _filters(self) -> dict[str, list[Tensor]]:
-        """The weights and biases of each layer, by the name that its first weights have in the model."""
-        filters, learned = {}, self.weights.learned_places
+    def rounding_penalty(self) -> Tensor:
+        """The sum of the squared distances, in steps, from the weights to their integers.
+
+        A growing multiple of it in the loss settles narrow weights that would otherwise flip between two steps.
+        """
+        grids, reals = self.scales.grids(), self.weights()
+        places = [place for place in self.weights.learned_places if place in grids and reals[place].ndim > 1]
+        return sum((grids[place].offsets(reals[place]).square().sum() for place in places), torch.zeros(()))
+
+    def _filters(self) -> dict[str, list[tuple[Tensor, int]]]:
+        """Each layer's weights and biases with their axes of channels, by the name of its first weights."""
+        filters: dict[str, list[tuple[Tensor, int]]] = {}
+        learned = self.weights.learned_places
         for node in self._structure.graph.nodes:
-            indices = [index for _, *own in PRODUCTS.get(node.operator, []) for index in own if index is not None]
-            if places := [place for place in map(node.input, indices) if place in learned]:
-                filters[self._structure.values[places[0]].name] = [self.weights.held(place) for place in places]
+            own = [(node.input(index), axis) for index, axis in filter_axes(node)]
+            if parts := [(place, axis) for place, axis in own if place in learned]:
+                name = self._structure.values[parts[0][0]].name
+                filters.setdefault(name, [(self.weights.held(place), axis) for place, axis in parts])
         return filters
 
     def _interpreter(self) -> Interpreter:
         tensor = next(self.parameters(), next(self.buffers(), torch.zeros(0)))
-        return Interpreter(self._structure.values, self.scales.grids(), tensor.device)
+        return Interpreter(self._structure.values, self.scales.grids(), tensor.device, self._structure.model)
 
     def _in_order(self, inputs: Sequence[Any], named_inputs: dict[str, Any]) -> list[Any]:
         names = self._structure.graph.input_names

@@ -38,6 +38,15 @@ def role_of(node: Node, index: int) -> Role | None:
     return special.get((node.operator, index), OTHER_ROLES.get(node.operator))
 
 
+def filter_axes(node: Node) -> list[tuple[int, int]]:
+    """The inputs that hold a layer's filters, each with its axis of output channels."""
+    if node.operator == "gather":
+        return [(0, -1)]
+    if node.operator == "matmul":
+        return [(1, -2 if node.attributes["transpose_b"] else -1)]
+    return [(index, 0) for _, *own in PRODUCTS.get(node.operator, []) for index in own if index is not None]
+
+
 def is_learned(role: Role, real: Tensor) -> bool:
     if role in (Role.WEIGHTS, Role.BIAS):
         return real.numel() > 0 and bool(real.isfinite().all())

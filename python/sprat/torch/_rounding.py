@@ -34,6 +34,10 @@ class Grid:
         fixed = steps.detach()
         return (steps + (fixed.round() - fixed)) * self.scale
 
+    def offsets(self, real: Tensor) -> Tensor:
+        """From the nearest step, in steps. The scale gets no gradient."""
+        return real / self.scale.detach() - self.steps(real).detach().round()
+
     def stored(self, real: Tensor) -> Tensor:
         return (self.steps(real).round().long() + self.zero_point).clamp(self.low, self.high)
 

@@ -9,6 +9,7 @@ from ._graph import Graph, Value
 from ._names import free_name
 from ._roles import integer_biases
 from ._rounding import Grid
+from ._support import needs_kernels
 
 # Sprat's kernels add a bias to sums of as many bits again, so it must leave them room.
 BIAS_LIMITS = {torch.int32: 3 << 29, torch.int64: 3 << 45}
@@ -91,13 +92,17 @@ def spread(numbers: Tensor, value: Value) -> Tensor:
 
 
 def fixed_values(graph: Graph, values: Sequence[Value]) -> set[int]:
-    """The scales of ports are promises to the caller, an input's fits the data, and a cast shows the integers."""
+    """The scales of ports are promises to the caller, an input's fits the data, and some nodes pass no gradient."""
     states = len(graph.initial_states)
     inputs = graph.inputs[: len(graph.inputs) - states]
     fixed = {*inputs, *graph.outputs[: len(graph.outputs) - states]}
     for node in graph.all_nodes():
         reads_input = node.operator == "quantize" and node.operands[0] in inputs
-        if node.operator == "cast" or (reads_input and not values[node.operands[0]].quantization):
+        if (
+            node.operator == "cast"
+            or needs_kernels(node)
+            or (reads_input and not values[node.operands[0]].quantization)
+        ):
             fixed.update(node.operands + node.results)
     return fixed
 

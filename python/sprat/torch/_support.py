@@ -14,10 +14,16 @@ STORAGE_ONLY = (torch.uint16, torch.uint32, torch.uint64)
 MOST_NAMES = 3
 
 
+def needs_kernels(node: Node) -> bool:
+    return node.operator not in KNOWN_OPERATORS and not node.decomposition
+
+
 def obstacle(node: Node, values: Sequence[Value]) -> str | None:
     if node.operator == "opaque":
         return f"the custom operator {node.attributes['name']}"
-    if node.operator not in KNOWN_OPERATORS and not node.decomposition:
+    # Sprat's kernels can stand in where no gradient has to pass, as in a front end for PCM.
+    computed = [values[place] for place in node.operands if not values[place].is_constant]
+    if needs_kernels(node) and (not computed or any(value.is_real for value in computed)):
         return node.operator
     dtypes = {values[place].dtype for place in node.operands + node.results}
     return next((f"{node.operator} on {dtype}" for dtype in STORAGE_ONLY if dtype in dtypes), None)
