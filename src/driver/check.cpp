@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "driver/facts.h"
 #include "execute/runnable.h"
 #include "ops/queries.h"
 #include "report/table.h"
@@ -9,6 +10,8 @@
 
 namespace sprat {
 namespace {
+
+constexpr int64_t kMostCheckedMegabytes = 512;
 
 std::optional<Agreement> try_both(const Graph& reference, const Graph& candidate, size_t most_samples, Notes& notes) {
   if (is_too_large_to_try(reference)) {
@@ -29,8 +32,19 @@ std::optional<Agreement> try_both(const Graph& reference, const Graph& candidate
 
 }  // namespace
 
+bool has_too_many_weights_to_check(const Model& model) {
+  return ModelFacts::of(model).constant_bytes > kMostCheckedMegabytes << 20;
+}
+
 std::optional<double> expect_same_answers(const Model& reference, const Model& candidate, std::string_view step,
                                           Notes& notes, size_t most_samples) {
+  if (has_too_many_weights_to_check(reference) || has_too_many_weights_to_check(candidate)) {
+    notes.warn(
+        fmt::format("the result was not checked, because it has over {} MB of weights; `sprat compare` runs it "
+                    "beside the source, in several times that much memory",
+                    kMostCheckedMegabytes));
+    return std::nullopt;
+  }
   std::optional<double> lowest;
   for (size_t i = 0; i < reference.graphs.size(); ++i) {
     // A format may list its signatures in another order.

@@ -8,6 +8,7 @@
 #include "execute/step.h"
 #include "ops/define.h"
 #include "ops/queries.h"
+#include "support/streamed.h"
 #include "support/text.h"
 
 namespace sprat {
@@ -55,7 +56,7 @@ Ints live_bytes_at_each_node(const Graph& graph) {
 ModelFacts ModelFacts::of(const Model& model) {
   ModelFacts facts = {.macs = count_macs(model.main()), .activation_bytes = peak_activation_bytes(model.main())};
   std::map<std::string, int64_t> counts;
-  std::set<std::pair<const uint8_t*, size_t>> constants;
+  std::set<std::pair<const void*, size_t>> constants;
   for (const Node* node : every_node(model)) {
     ++counts[is_depthwise(*node) ? "depthwise conv" : std::string(node->op_name())];
     ++facts.operator_count;
@@ -63,7 +64,7 @@ ModelFacts ModelFacts::of(const Model& model) {
       if (input == nullptr) continue;
       facts.has_open_sizes = facts.has_open_sizes || !input->type().is_static();
       if (const Tensor* constant = input->constant())
-        constants.emplace(constant->bytes().data(), constant->bytes().size());
+        constants.emplace(identity_of(constant->bytes()), constant->bytes().size());
     }
   }
   for (const auto& [data, size] : constants) facts.constant_bytes += static_cast<int64_t>(size);

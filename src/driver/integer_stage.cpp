@@ -1,5 +1,6 @@
 #include "driver/integer_stage.h"
 
+#include "driver/check.h"
 #include "execute/agreement.h"
 #include "execute/runnable.h"
 #include "passes/fuse_qdq.h"
@@ -18,7 +19,7 @@ std::optional<double> use_integer_operators(Model& model, const Target& target, 
     optimizer.stage("fuse-qdq", model, [&] { changed = fuse_qdq(model, target, notes); });
   }
   optimizer.stage("fit-arithmetic", model, [&] { changed = fit_arithmetic(model, target, notes) || changed; });
-  if (!changed || !measures || is_too_large_to_try(source.main())) return {};
+  if (!changed || !measures || is_too_large_to_try(source.main()) || has_too_many_weights_to_check(source)) return {};
   try {
     return measure_difference(source.main(), model.main(), random_samples(source.main(), 3)).signal_to_noise_db;
   } catch (const Error& error) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "driver/check.h"
 #include "driver/facts.h"
 #include "driver/source.h"
 #include "formats/onnx/writer.h"
@@ -95,13 +96,13 @@ EncodedModel encode_model(const Model& model, const OutputOptions& options, Note
     return {.files = {{options.path, std::move(written.pieces)}}, .builtins = written.operators};
   }
   expect_one_signature(model, format);
-  if (format == Format::Onnx) return {{onnx::write(model, options.path, notes)}};
+  if (format == Format::Onnx) return {onnx::write(model, options.path, notes)};
   CModel code = write_c(model.main(), options.c);
   return {.files = std::move(code.files), .footprint = code.footprint, .arena = std::move(code.arena)};
 }
 
 std::optional<Model> read_back(const Model& model, const EncodedModel& encoded, const Target& target) {
-  if (target.format == Format::C) return std::nullopt;
+  if (target.format == Format::C || has_too_many_weights_to_check(model)) return std::nullopt;
   if (target.format == Format::Onnx && (has_quantized_arithmetic(model) || !model.main().states().empty())) {
     return std::nullopt;
   }

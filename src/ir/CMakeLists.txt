@@ -1,1 +1,1 @@
-sprat_library(ir USES sprat_support HOT tensor.cpp)
+sprat_library(ir USES sprat_support HOT strided_view.cpp tensor.cpp)

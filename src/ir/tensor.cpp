@@ -4,8 +4,10 @@
 #include <cmath>
 #include <cstring>
 
+#include "ir/strided_view.h"
 #include "runtime/generic/half.h"
 #include "support/checked_math.h"
+#include "support/streamed.h"
 #include "support/text.h"
 
 namespace sprat {
@@ -110,8 +112,10 @@ Tensor::Tensor(Type type, Bytes bytes) : type_(std::move(type)), bytes_(std::mov
     malformed("a tensor of {}{} needs {}, but has {}", to_string(type_.element), to_string(type_.shape),
               counted(type_.byte_size(), "byte"), with_commas(bytes_.size()));
   }
-  if (bytes_.data() == nullptr || reinterpret_cast<uintptr_t>(bytes_.data()) % size_of(type_.element) != 0) {
-    bytes_ = Bytes::copy_of(bytes_.data(), bytes_.size());
+  if (bytes_.source() != nullptr) return;
+  const size_t width = size_of(type_.element);
+  if (bytes_.data() == nullptr || reinterpret_cast<uintptr_t>(bytes_.data()) % width != 0) {
+    bytes_ = viewed_bytes(bytes_, width, {{element_count()}, {1}});
   }
 }
 
@@ -182,14 +186,16 @@ Ints Tensor::to_ints() const {
 }
 
 uint64_t Tensor::hash() const {
-  uint64_t hash = std::hash<std::string_view>()(bytes_.text()) + static_cast<uint64_t>(type_.element);
+  auto hash = static_cast<uint64_t>(type_.element);
+  all_parts(bytes_, 1, [&](size_t /*offset*/, const Bytes& part) {
+    hash = hash * 1000003 + std::hash<std::string_view>()(part.text());
+    return true;
+  });
   for (const Dim& dim : type_.shape) hash = hash * 1000003 + dim.number();
   return hash;
 }
 
-bool operator==(const Tensor& a, const Tensor& b) {
-  return a.type_ == b.type_ && (a.bytes_.data() == b.bytes_.data() || a.bytes_.text() == b.bytes_.text());
-}
+bool operator==(const Tensor& a, const Tensor& b) { return a.type_ == b.type_ && SameContent()(a.bytes_, b.bytes_); }
 
 void Tensor::expect_element(ElementType element) const {
   const ElementType own = type_.element;

@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <functional>
+#include <memory>
 
 #include "ir/axes.h"
 #include "ops/folding.h"
 #include "ops/movement.h"
 #include "passes/match.h"
+#include "support/streamed.h"
 
 namespace sprat {
 namespace {
@@ -42,6 +45,94 @@ bool are_zero(const Tensor& tensor, int64_t first, int64_t step, int64_t count) 
     if (tensor.real_at(first + i * step) != 0) return false;
   }
   return true;
+}
+
+bool is_deferred_float(const Tensor& tensor) {
+  return is_float(tensor.type().element) && tensor.bytes().source() != nullptr;
+}
+
+// Shows centred weights, a run of `length` at a time with its number, until `visit` returns false.
+void visit_runs(const Tensor& weights, int64_t length, const std::function<bool(int64_t, const float*)>& visit) {
+  if (length == 0) return;
+  int64_t next = 0;
+  const auto visit_part = [&](const Tensor& part) {
+    const std::vector<float> values = centred_weights(part);
+    for (size_t first = 0; first < values.size(); first += length) {
+      if (!visit(next++, &values[first])) return false;
+    }
+    return true;
+  };
+  const ElementType element = weights.type().element;
+  if (weights.type().is_quantized()) {
+    visit_part(weights);
+    return;
+  }
+  all_parts(weights.bytes(), length * size_of(element), [&](size_t /*offset*/, const Bytes& part) {
+    return visit_part(Tensor({element, {static_cast<int64_t>(part.size() / size_of(element))}}, part));
+  });
+}
+
+// In fours, which the compiler makes one instruction of.
+template <class FactorAt>
+void multiply_run(float* values, int64_t count, const FactorAt& factor_at) {
+  int64_t i = 0;
+  for (; i + 4 <= count; i += 4) {
+    const float factors[] = {factor_at(i), factor_at(i + 1), factor_at(i + 2), factor_at(i + 3)};
+    for (int64_t lane = 0; lane < 4; ++lane) values[i + lane] *= factors[lane];
+  }
+  for (; i < count; ++i) values[i] *= factor_at(i);
+}
+
+// f32 weights, times a factor for each row or for each input channel.
+class ScaledWeights : public Bytes::Source {
+ public:
+  ScaledWeights(const Tensor& weights, int64_t groups, std::span<const float> factors, bool by_rows)
+      : weights_(weights.bytes()),
+        shape_(weights.type(), groups),
+        factors_(factors.begin(), factors.end()),
+        by_rows_(by_rows) {}
+
+  void make(size_t first, size_t count, uint8_t* out) const override {
+    weights_.read(first * sizeof(float), count * sizeof(float), out);
+    const int64_t row_length = shape_.taps * shape_.columns, length = by_rows_ ? row_length : shape_.columns;
+    auto* value = reinterpret_cast<float*>(out);
+    for (auto next = static_cast<int64_t>(first), end = next + static_cast<int64_t>(count); next < end;) {
+      const int64_t row = next / row_length, run = std::min(length - next % length, end - next);
+      if (by_rows_) {
+        multiply_run(value, run, [factor = factors_[row]](int64_t /*i*/) { return factor; });
+      } else {
+        const float* factors = &factors_[shape_.first_channel(row) + next % length];
+        multiply_run(value, run, [factors](int64_t i) { return factors[i]; });
+      }
+      next += run;
+      value += run;
+    }
+  }
+
+ private:
+  Bytes weights_;
+  WeightShape shape_;
+  std::vector<float> factors_;
+  bool by_rows_;
+};
+
+Tensor scaled_weights(const Tensor& weights, int64_t groups, std::span<const float> factors, bool by_rows) {
+  const Bytes bytes = Bytes::deferred(weights.element_count(), sizeof(float),
+                                      std::make_shared<ScaledWeights>(weights, groups, factors, by_rows));
+  return {weights.type(), bytes.size() < kLeastDeferredBytes ? bytes.slice(0, bytes.size()) : bytes};
+}
+
+bool is_zero_row(const Tensor& weights, int64_t row, int64_t length) {
+  if (!is_deferred_float(weights)) return are_zero(weights, row * length, 1, length);
+  const ElementType element = weights.type().element;
+  const size_t width = size_of(element);
+  // Nearly always the first weight settles it: any bit but the sign's, which is the last.
+  uint64_t first = 0;
+  weights.bytes().read(row * length * width, width, &first);
+  if (first << (65 - 8 * width) != 0) return false;
+  Tensor values = Tensor::zeros({element, {length}});
+  weights.bytes().read(row * length * width, length * width, values.mutable_data());
+  return are_zero(values, 0, 1, length);
 }
 
 }  // namespace
@@ -121,65 +212,60 @@ WeightShape::WeightShape(const Type& weights, int64_t group_count)
       groups(group_count) {}
 
 Tensor scale_rows(const Tensor& weights, std::span<const float> factors) {
-  Tensor result = Tensor::zeros(weights.type());
-  const WeightShape shape(weights.type(), 1);
-  const float* from = weights.values<float>().data();
-  float* to = result.mutable_values<float>().data();
-  for (const float factor : factors) {
-    for (int64_t i = 0; i < shape.taps * shape.columns; ++i) *to++ = *from++ * factor;
-  }
-  return result;
+  return scaled_weights(weights, 1, factors, true);
 }
 
 Tensor scale_input_channels(const Tensor& weights, int64_t groups, std::span<const float> factors) {
-  Tensor result = Tensor::zeros(weights.type());
-  const WeightShape shape(weights.type(), groups);
-  const float* from = weights.values<float>().data();
-  float* to = result.mutable_values<float>().data();
-  for (int64_t row = 0; row < shape.rows; ++row) {
-    const std::span<const float> own = factors.subspan(shape.first_channel(row), shape.columns);
-    for (int64_t tap = 0; tap < shape.taps; ++tap) {
-      for (const float factor : own) *to++ = *from++ * factor;
-    }
-  }
-  return result;
+  return scaled_weights(weights, groups, factors, false);
 }
 
 std::vector<double> response_to(const Tensor& weights, int64_t groups, std::span<const double> channels) {
   const WeightShape shape(weights.type(), groups);
-  const std::vector<float> values = centred_weights(weights);
-  const float* weight = values.data();
   std::vector<double> sums(shape.rows);
-  for (int64_t row = 0; row < shape.rows; ++row) {
+  visit_runs(weights, shape.taps * shape.columns, [&](int64_t row, const float* weight) {
+    double sum = 0;
     for (int64_t tap = 0; tap < shape.taps; ++tap) {
-      for (const double channel : channels.subspan(shape.first_channel(row), shape.columns))
-        sums[row] += *weight++ * channel;
+      for (const double channel : channels.subspan(shape.first_channel(row), shape.columns)) sum += *weight++ * channel;
     }
-  }
+    sums[row] = sum;
+    return true;
+  });
   return sums;
 }
 
 std::vector<bool> zero_rows(const Tensor& weights) {
   const WeightShape shape(weights.type(), 1);
-  const int64_t length = shape.taps * shape.columns;
   std::vector<bool> zero;
-  for (int64_t row = 0; row < shape.rows; ++row) zero.push_back(are_zero(weights, row * length, 1, length));
+  for (int64_t row = 0; row < shape.rows; ++row) zero.push_back(is_zero_row(weights, row, shape.taps * shape.columns));
   return zero;
 }
 
 std::vector<bool> zero_columns(const Tensor& weights) {
   const WeightShape shape(weights.type(), 1);
-  std::vector<bool> zero;
+  std::vector<bool> zero(shape.columns, true);
+  if (is_deferred_float(weights)) {
+    visit_runs(weights, shape.columns, [&](int64_t /*run*/, const float* values) {
+      for (int64_t column = 0; column < shape.columns; ++column) zero[column] = zero[column] && values[column] == 0;
+      return std::ranges::count(zero, true) > 0;
+    });
+    return zero;
+  }
   for (int64_t column = 0; column < shape.columns; ++column) {
-    zero.push_back(are_zero(weights, column, shape.columns, shape.rows * shape.taps));
+    zero[column] = are_zero(weights, column, shape.columns, shape.rows * shape.taps);
   }
   return zero;
 }
 
 bool is_uniform(const Tensor& tensor) {
-  const Bytes& bytes = tensor.bytes();
+  if (tensor.bytes().empty()) return false;
   const size_t width = size_of(tensor.type().element);
-  return !bytes.empty() && std::memcmp(bytes.data(), bytes.data() + width, bytes.size() - width) == 0;
+  uint64_t first = 0;
+  tensor.bytes().read(0, width, &first);
+  const auto repeats_first = [&](size_t /*offset*/, const Bytes& part) {
+    return std::memcmp(part.data(), &first, width) == 0 &&
+           std::memcmp(part.data(), part.data() + width, part.size() - width) == 0;
+  };
+  return tensor.element_count() == 1 || all_parts(tensor.bytes(), width, repeats_first);
 }
 
 }  // namespace sprat

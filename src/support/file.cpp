@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
@@ -13,6 +14,7 @@
 #include "support/error.h"
 #include "support/interrupt.h"
 #include "support/text.h"
+#include "support/threads.h"
 
 namespace sprat {
 namespace {
@@ -35,15 +37,73 @@ class Descriptor {
   usage_error("{}: cannot {}: {}", path, action, std::generic_category().message(code));
 }
 
-void write_pieces(const Descriptor& descriptor, const OutputFile& file) {
-  for (const Bytes& piece : file.pieces) {
-    for (size_t done = 0; done < piece.size();) {
-      const ssize_t count = ::write(descriptor.number(), piece.data() + done, piece.size() - done);
-      if (count < 0 && errno != EINTR) fail_on(file.path, "write");
+// Deferred pieces are made a part at a time, by several threads.
+class PieceWriter {
+ public:
+  PieceWriter(const Descriptor& descriptor, const OutputFile& file) : descriptor_(descriptor), file_(file) {
+    for (const Bytes& piece : file.pieces) {
+      for (size_t offset = 0; offset < piece.size(); offset += kPartBytes) {
+        parts_.push_back({&piece, offset, std::min(kPartBytes, piece.size() - offset), size_ + offset});
+      }
+      size_ += piece.size();
+    }
+  }
+
+  void write() {
+    constexpr size_t kMostWriters = 8;
+    if (::ftruncate(descriptor_.number(), static_cast<off_t>(size_)) != 0) fail_on(file_.path, "write");
+    if (size_ <= kPartBytes) return write_parts();
+    parallel_for(std::min(kMostWriters, thread_count()), [&](size_t /*writer*/) {
+      try {
+        write_parts();
+      } catch (...) {
+        next_ = parts_.size();
+        throw;
+      }
+    });
+  }
+
+ private:
+  static constexpr size_t kPartBytes = 4 << 20;
+
+  struct Part {
+    const Bytes* piece;
+    size_t offset;
+    size_t size;
+    size_t place;
+  };
+
+  void write_parts() {
+    std::vector<uint8_t> buffer;
+    for (size_t index = next_++; index < parts_.size(); index = next_++) {
+      check_interrupt();
+      const Part& part = parts_[index];
+      if (part.piece->source() == nullptr) {
+        write_at(part.place, part.piece->data() + part.offset, part.size);
+      } else {
+        buffer.resize(std::max(buffer.size(), part.size));
+        part.piece->read(part.offset, part.size, buffer.data());
+        write_at(part.place, buffer.data(), part.size);
+      }
+    }
+  }
+
+  // Zeros are left as holes.
+  void write_at(size_t place, const uint8_t* data, size_t size) const {
+    if (data[0] == 0 && std::memcmp(data, data + 1, size - 1) == 0) return;
+    for (size_t done = 0; done < size;) {
+      const ssize_t count = ::pwrite(descriptor_.number(), data + done, size - done, static_cast<off_t>(place + done));
+      if (count < 0 && errno != EINTR) fail_on(file_.path, "write");
       if (count > 0) done += count;
     }
   }
-}
+
+  const Descriptor& descriptor_;
+  const OutputFile& file_;
+  std::vector<Part> parts_;
+  size_t size_ = 0;
+  std::atomic<size_t> next_ = 0;
+};
 
 // It gets a name only once it is whole, so not even a kill leaves a part behind. -1 where the system cannot do that.
 int open_unnamed_file([[maybe_unused]] const std::string& folder) {
@@ -81,7 +141,7 @@ class StagedFile {
     if (descriptor.number() < 0) fail_on(file.path, "write");
     temporary_ = name;
     if (exists) ::fchmod(descriptor.number(), existing.st_mode & 0777);
-    write_pieces(descriptor, file);
+    PieceWriter(descriptor, file).write();
     const std::string handle = fmt::format("/proc/self/fd/{}", unnamed);
     if (unnamed >= 0 && ::linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) {
       fail_on(file.path, "write");
@@ -123,7 +183,10 @@ Bytes OutputFile::joined() const {
   if (pieces.size() == 1) return pieces[0];
   Bytes whole = Bytes::allocate(size());
   auto* next = const_cast<uint8_t*>(whole.data());
-  for (const Bytes& piece : pieces) next = std::copy_n(piece.data(), piece.size(), next);
+  for (const Bytes& piece : pieces) {
+    piece.read(0, piece.size(), next);
+    next += piece.size();
+  }
   return whole;
 }
 

@@ -27,7 +27,7 @@ struct Attribute { enum : uint8_t {
 }; };
 struct Tensor { enum : uint8_t {
   kDims = 1, kDataType = 2, kFloats = 4, kInt32s = 5, kInt64s = 7, kName = 8, kRaw = 9, kDoubles = 10, kUint64s = 11,
-  kExternal = 13,
+  kExternal = 13, kDataLocation = 14,
 }; };
 struct SparseTensor { enum : uint8_t { kValues = 1, kIndices = 2, kDims = 3 }; };
 struct ValueInfo { enum : uint8_t { kName = 1, kType = 2 }; };

@@ -56,11 +56,17 @@ class Message {
 
 Message encode(const GraphProto& graph);
 
+Message encode(const StringPairs::value_type& pair) {
+  return Message().text(field::StringPair::kKey, pair.first).text(field::StringPair::kValue, pair.second);
+}
+
 Message encode(const TensorProto& tensor) {
   Message out;
   for (const int64_t size : tensor.dims) out.integer(field::Tensor::kDims, size);
   out.integer(field::Tensor::kDataType, tensor.data_type).text(field::Tensor::kName, tensor.name);
-  return out.bytes(field::Tensor::kRaw, {tensor.raw});
+  if (tensor.external.empty()) return out.bytes(field::Tensor::kRaw, {tensor.raw});
+  for (const auto& pair : tensor.external) out.message(field::Tensor::kExternal, encode(pair));
+  return out.integer(field::Tensor::kDataLocation, 1);
 }
 
 Message encode(const AttributeProto& attribute) {
@@ -121,10 +127,7 @@ std::vector<Bytes> serialize_model(const ModelProto& model) {
     out.message(field::Model::kOpset,
                 Message().text(field::Opset::kDomain, opset.domain).integer(field::Opset::kVersion, opset.version));
   }
-  for (const auto& [key, value] : model.metadata) {
-    out.message(field::Model::kMetadata,
-                Message().text(field::StringPair::kKey, key).text(field::StringPair::kValue, value));
-  }
+  for (const auto& pair : model.metadata) out.message(field::Model::kMetadata, encode(pair));
   return out.pieces();
 }
 

@@ -1,6 +1,10 @@
 #include "formats/onnx/writer.h"
 
+#include <filesystem>
+#include <utility>
+
 #include "formats/onnx/write/node_writers.h"
+#include "support/checked_math.h"
 #include "support/text.h"
 
 namespace sprat::onnx {
@@ -53,9 +57,29 @@ GraphProto write_main_graph(Writing& writing, const Graph& graph) {
   return proto;
 }
 
+// Small tensors stay, since runtimes read them to infer shapes. The others start on a page, so that they can be mapped.
+void move_weights_out(GraphProto& graph, OutputFile& data, int64_t& size) {
+  constexpr int64_t kPageBytes = 4096;
+  for (TensorProto& tensor : graph.initializers) {
+    const int64_t length = std::ssize(tensor.raw), start = round_up(size, kPageBytes);
+    if (length < kPageBytes) continue;
+    tensor.external = {{"location", std::filesystem::path(data.path).filename().string()},
+                       {"offset", std::to_string(start)},
+                       {"length", std::to_string(length)}};
+    data.pieces.push_back(Bytes::allocate(start - size));
+    data.pieces.push_back(std::exchange(tensor.raw, {}));
+    size = start + length;
+  }
+  for (const NodeProto& node : graph.nodes) {
+    for (const AttributeProto& attribute : node.attributes) {
+      if (attribute.graph != nullptr) move_weights_out(*attribute.graph, data, size);
+    }
+  }
+}
+
 }  // namespace
 
-OutputFile write(const Model& model, const std::string& path, Notes& notes) {
+std::vector<OutputFile> write(const Model& model, const std::string& path, Notes& notes) {
   if (model.graphs.size() > 1) {
     throw Error(ErrorKind::Unsupported, fmt::format("an ONNX file holds one signature, not {}", model.graphs.size()),
                 fmt::format("choose one, as in --signature {}", model.main().name));
@@ -72,11 +96,15 @@ OutputFile write(const Model& model, const std::string& path, Notes& notes) {
     for (const Metadata& entry : model.metadata) proto.metadata.emplace_back(entry.name, entry.content.text());
   }
   OutputFile file = {path, serialize_model(proto)};
-  if (file.size() > INT32_MAX) {
-    throw Error(ErrorKind::Unsupported, "the model is larger than the 2 GB that one ONNX file can hold",
-                "make its weights smaller with --quantize");
-  }
-  return file;
+  if (file.size() < INT32_MAX) return {file};
+
+  OutputFile data = {path + ".data"};
+  int64_t data_size = 0;
+  move_weights_out(*proto.graph, data, data_size);
+  file.pieces = serialize_model(proto);
+  if (file.size() >= INT32_MAX) unsupported("even without its weights, the model is larger than ONNX's 2 GB");
+  notes.note(fmt::format("an ONNX file holds 2 GB, so the weights are in {}, which must stay beside it", data.path));
+  return {file, data};
 }
 
 }  // namespace sprat::onnx

@@ -1,9 +1,9 @@
 #include "formats/pt2/archive.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "formats/pt2/sizes.h"
+#include "ir/strided_view.h"
 #include "support/checked_math.h"
 
 namespace sprat::pt2 {
@@ -58,18 +58,6 @@ std::string program_name(const ZipArchive& zip, const std::string& root) {
   malformed("the archive lacks models/model.json");
 }
 
-void copy_strided(const uint8_t* from, uint8_t*& to, std::span<const int64_t> sizes, std::span<const int64_t> strides,
-                  size_t width) {
-  if (sizes.empty()) {
-    std::memcpy(to, from, width);
-    to += width;
-    return;
-  }
-  for (int64_t i = 0; i < sizes[0]; ++i) {
-    copy_strided(from + i * strides[0] * width, to, sizes.subspan(1), strides.subspan(1), width);
-  }
-}
-
 Tensor dense_tensor(const RecordedTensor& recorded, const Bytes& storage) {
   const MemoryLayout layout = example_layout(recorded);
   Type type = {recorded.element(), to_shape(layout.sizes)};
@@ -87,10 +75,7 @@ Tensor dense_tensor(const RecordedTensor& recorded, const Bytes& storage) {
   if (type.byte_size() > std::max<int64_t>(bytes.size(), kLargestExpansion)) {
     unsupported("it expands {} bytes to {}", bytes.size(), type.byte_size());
   }
-  Tensor tensor = Tensor::zeros(type);
-  auto* to = static_cast<uint8_t*>(tensor.mutable_data());
-  copy_strided(bytes.data(), to, layout.sizes, layout.strides, width);
-  return tensor;
+  return {type, viewed_bytes(bytes, width, {layout.sizes, layout.strides})};
 }
 
 }  // namespace

@@ -9,10 +9,12 @@ namespace {
 // Most weights differ at their ends, so they need not be read through.
 uint64_t glance_at(const Tensor& tensor) {
   constexpr size_t kBytesRead = 64;
-  const std::string_view bytes = tensor.bytes().text();
-  const std::hash<std::string_view> hash;
-  return hash(bytes.substr(0, kBytesRead)) * 31 +
-         hash(bytes.substr(bytes.size() - std::min(bytes.size(), kBytesRead))) + bytes.size();
+  const Bytes& bytes = tensor.bytes();
+  const size_t size = std::min(bytes.size(), kBytesRead);
+  char ends[2 * kBytesRead];
+  bytes.read(0, size, ends);
+  bytes.read(bytes.size() - size, size, ends + size);
+  return std::hash<std::string_view>()({ends, 2 * size}) + bytes.size();
 }
 
 uint64_t hash_with_scales(const Tensor& tensor) {

@@ -5,6 +5,7 @@
 #include "formats/onnx/data_types.h"
 #include "formats/onnx/write/node_writers.h"
 #include "ops/control.h"
+#include "support/streamed.h"
 
 namespace sprat::onnx {
 namespace {
@@ -96,7 +97,7 @@ Names Emitter::op(std::string_view type, Names inputs, const Settings& settings,
 Name Emitter::constant(const Tensor& tensor, bool narrow) {
   const ElementType element = tensor.type().element;
   const Tensor plain = tensor.reinterpreted(tensor.type().with_element(element));
-  const uint64_t key = plain.hash() + (narrow ? 1 : 0);
+  const uint64_t key = ContentHash()(plain.bytes()) + (narrow ? 1 : 0);
   for (auto [twin, end] = constants_.equal_range(key); twin != end; ++twin) {
     if (twin->second.first == plain) return twin->second.second;
   }

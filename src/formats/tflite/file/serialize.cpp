@@ -7,6 +7,7 @@
 #include "formats/tflite/file/file.h"
 #include "formats/tflite/file/option_layout.h"
 #include "support/checked_math.h"
+#include "support/streamed.h"
 
 // The tables come first and the contents follow, so that weights need not pass through the FlatBuffers builder.
 
@@ -70,7 +71,7 @@ class Serializer {
 
   uint32_t buffer(const Bytes& bytes) {
     if (bytes.empty()) return 0;
-    const auto [entry, is_new] = buffer_indices_.emplace(bytes.text(), buffers_.size());
+    const auto [entry, is_new] = buffer_indices_.emplace(bytes, buffers_.size());
     if (!is_new) return entry->second;
 
     const uint32_t start = out_.StartTable();
@@ -222,7 +223,7 @@ class Serializer {
   flatbuffers::FlatBufferBuilder out_;
   std::vector<Content> contents_;
   std::vector<flatbuffers::Offset<fb::Buffer>> buffers_;
-  std::unordered_map<std::string_view, uint32_t> buffer_indices_;
+  std::unordered_map<Bytes, uint32_t, ContentHash, SameContent> buffer_indices_;
   std::vector<flatbuffers::Offset<fb::OperatorCode>> codes_;
   std::map<std::tuple<Builtin, std::string, int64_t>, uint32_t> code_indices_;
 };
