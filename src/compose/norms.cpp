@@ -1,5 +1,7 @@
 #include "compose/norms.h"
 
+#include <algorithm>
+
 #include "ir/axes.h"
 #include "ops/build.h"
 #include "support/error.h"
@@ -89,6 +91,8 @@ Value* variance(Builder& b, Value* x, const Ints& axes, double correction) {
 }
 
 Value* log_sum_exp(Builder& b, Value* x, const Ints& axes) {
+  const auto is_empty = [&](int64_t axis) { return x->shape()[axis] == 0; };
+  if (std::ranges::any_of(normalize_axes(axes, x->rank()), is_empty)) return reduce(b, ReduceKind::Max, x, axes);
   // A finite peak keeps infinite elements from giving NaN.
   const double limit = x->type().element == ElementType::F16 ? 65504 : 3.38e38;
   Value* peak = clamp(b, reduce(b, ReduceKind::Max, x, axes), -limit, limit);

@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include "compose/positions.h"
+#include "compose/resample_open.h"
 #include "compose/taps.h"
 #include "compose/window_axes.h"
 #include "ir/axes.h"
@@ -108,6 +110,20 @@ int64_t even_stride(const Taps& taps) {
   return stride;
 }
 
+// For symbolic sizes. Input i is in window o of n if the span i to i + 1 overlaps o * size / n to (o + 1) * size / n.
+Value* adaptive_pool_on_open_axis(Builder& b, Value* x, PoolKind kind, int64_t axis, const Dim& windows) {
+  using enum BinaryKind;
+  const Dim size = x->shape()[axis];
+  if (size.is_unknown() || windows.is_unknown()) unsupported("its windows depend on the data");
+  const auto number = [&](const Dim& dim) { return dims(b, {dim}, ElementType::I32, true); };
+  Value* inputs = unsqueeze(b, mul(b, iota(b, size, ElementType::I32), number(windows)), {1});
+  Value* lead = sub(b, inputs, mul(b, iota(b, windows, ElementType::I32), number(size)));
+  Value* inside = binary(b, And, binary(b, Less, lead, number(size)), binary(b, Greater, lead, number(windows * -1)));
+  if (kind == PoolKind::Average) return mixed_along(b, x, axis, cast(b, inside, ElementType::F32));
+  Value* spread = select(b, inside, unsqueeze(b, swap_axes(b, x, axis, -1), {x->rank()}), scalar(b, x, -kInfinity));
+  return swap_axes(b, reduce(b, ReduceKind::Max, spread, {-2}, false), axis, -1);
+}
+
 Value* adaptive_pool(Builder& b, Value* x, PoolKind kind, const Shape& sizes) {
   if (x->rank() != std::ssize(sizes) + 2) malformed("{} sizes do not suit {}", sizes.size(), x->type().to_string());
   Ints whole;
@@ -117,6 +133,10 @@ Value* adaptive_pool(Builder& b, Value* x, PoolKind kind, const Shape& sizes) {
     if (sizes[i] == x->shape()[axis]) continue;
     if (sizes[i] == 1) {
       whole.push_back(axis);
+      continue;
+    }
+    if (!x->shape()[axis].is_number() || !sizes[i].is_number()) {
+      x = adaptive_pool_on_open_axis(b, x, kind, axis, sizes[i]);
       continue;
     }
     const Taps taps = adaptive_taps(x->type().size(axis), sizes[i].number());

@@ -191,6 +191,19 @@ def test_pads_and_scale_factors_may_depend_on_open_sizes(tmp_path):
     check(tmp_path, whole_windows, samples, through=("run", "tflite", "onnx"), dynamic_shapes=[({3: Dim.AUTO},)])
 
 
+def test_windows_and_filters_may_depend_on_open_sizes(tmp_path):
+    def resized(x):
+        smooth = [F.interpolate(x, (6, 7), mode=mode, antialias=True) for mode in ("bilinear", "bicubic")]
+        smooth += [F.interpolate(x, (6, 7), mode="bicubic", align_corners=corners) for corners in (False, True)]
+        smooth += [F.interpolate(x, scale_factor=factor, mode="bilinear") for factor in (0.5, 1.25)]
+        pads = [F.pad(x, (1, -x.shape[3] % 4, 0, 0), mode) for mode in ("reflect", "replicate", "circular")]
+        return smooth, pads, F.adaptive_avg_pool2d(x, (3, 7)), F.adaptive_max_pool2d(x, (3, 7))
+
+    samples = [[torch.randn(1, 2, height, width)] for height, width in [(9, 13), (5, 6), (16, 11)]]
+    sizes = [({2: Dim.AUTO, 3: Dim.AUTO},)]
+    check(tmp_path, resized, samples, through=("run", "tflite", "onnx"), dynamic_shapes=sizes)
+
+
 def test_what_tracing_assumed_about_sizes_is_pointed_out(tmp_path):
     module = exports.Function(lambda x: x[1:] * 2 if x.shape[0] % 3 == 0 else x)
     path = exports.save(exports.export(module, [torch.ones(6)], dynamic_shapes=[({0: Dim.AUTO},)]), tmp_path / "m.pt2")

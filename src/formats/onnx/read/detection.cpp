@@ -1,8 +1,8 @@
 // Non-maximum suppression, as a loop that picks one box in each step for all batches and classes at once.
 
+#include "compose/run_time_sizes.h"
 #include "formats/onnx/loops.h"
 #include "formats/onnx/read/operators.h"
-#include "formats/onnx/read/run_time_sizes.h"
 #include "ops/build.h"
 #include "ops/dynamic.h"
 #include "ops/indexing.h"
@@ -76,7 +76,7 @@ Value* read_non_max_suppression(Call& c) {
   };
   Value* is_candidate = build::binary(b, BinaryKind::Greater, scores, setting(4, ElementType::F32, -kInfinity));
   scores = build::select(b, is_candidate, scores, build::scalar(b, scores, -kInfinity));
-  Value* numbers = positions_below(b, size_of_axis(b, scores, 2));
+  Value* numbers = build::positions_below(b, build::size_of_axis(b, scores, 2));
   const LoopInputs inputs = {
       .trips = setting(2, ElementType::I64, 0),
       .go_on = any_in_running(b, scores),

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "compose/run_time_sizes.h"
 #include "formats/onnx/read/operators.h"
-#include "formats/onnx/read/run_time_sizes.h"
 #include "ir/axes.h"
 #include "ops/build.h"
 #include "ops/dynamic.h"
@@ -73,8 +73,8 @@ Value* slice_at_run_time(Call& c, const Ints& axes, const Ints& steps) {
 }
 
 Value* read_slice(Call& c) {
-  const Shape starts = c.has("starts") ? to_shape(c.integers("starts")) : size_list(*c.input(1));
-  const Shape ends = c.has("ends") ? to_shape(c.integers("ends")) : size_list(*c.input(2));
+  const Shape starts = c.has("starts") ? to_shape(c.integers("starts")) : build::size_list(*c.input(1));
+  const Shape ends = c.has("ends") ? to_shape(c.integers("ends")) : build::size_list(*c.input(2));
   const Ints axes = c.list("axes", 3).value_or(axis_range(0, std::ssize(starts)));
   Ints steps = c.list("steps", 4).value_or(Ints(starts.size(), 1));
   if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size()) {
@@ -116,7 +116,7 @@ Value* pad_or_crop(Builder& b, Value* x, Pad pad) {
 
 Value* read_pad(Call& c) {
   Value* x = c.data();
-  const Shape pads = c.has("pads") ? to_shape(c.integers("pads")) : size_list(*c.input(1));
+  const Shape pads = c.has("pads") ? to_shape(c.integers("pads")) : build::size_list(*c.input(1));
   const Ints axes = c.list("axes", 3).value_or(axis_range(0, x->rank()));
   if (pads.size() != 2 * axes.size()) malformed("it has {} pads for {} axes", pads.size(), axes.size());
   Pad pad = {Ints(x->rank()), Ints(x->rank())};
@@ -136,7 +136,7 @@ Value* read_pad(Call& c) {
       pad.after[axis] = pads[count + i].number();
     } else {
       Value* before = given(i);
-      x = pad_axis_at_run_time(c.b, x, axis, before, given(count + i), pad.mode, pad.value);
+      x = build::pad_axis_at_run_time(c.b, x, axis, before, given(count + i), pad.mode, pad.value);
     }
   }
   return pad_or_crop(c.b, x, pad);
@@ -159,10 +159,10 @@ Value* read_center_crop_pad(Call& c) {
 
 Value* read_tile(Call& c) {
   Value* x = c.data();
-  const Shape repeats = size_list(*c.input(1));
+  const Shape repeats = build::size_list(*c.input(1));
   if (std::ssize(repeats) != x->rank()) malformed("it has {} repeats for {}", repeats.size(), x->type().to_string());
   if (all_numbers(repeats)) return c.b.add(Tile{to_ints(repeats)}, {x});
-  if (any_unknown(repeats) || any_unknown(x->shape())) return tile_at_run_time(c.b, x, c.input(1));
+  if (any_unknown(repeats) || any_unknown(x->shape())) return build::tile_at_run_time(c.b, x, c.input(1));
   for (int64_t axis = 0; axis < x->rank(); ++axis) {
     if (repeats[axis] == 1) continue;
     Shape spread = x->shape();

@@ -2,8 +2,8 @@
 
 #include "compose/norms.h"
 #include "compose/positions.h"
+#include "compose/run_time_sizes.h"
 #include "formats/onnx/read/operators.h"
-#include "formats/onnx/read/run_time_sizes.h"
 #include "ir/axes.h"
 #include "ops/build.h"
 
@@ -89,7 +89,8 @@ Values read_top_k(Call& c) {
   Value* x = c.input(0);
   const int64_t axis = c.axis(x->rank(), -1);
   const bool largest = c.flag("largest", true);
-  if (!c.has("k") && c.input(1)->constant() == nullptr) return top_k_at_run_time(c.b, x, axis, c.input(1), largest);
+  if (!c.has("k") && c.input(1)->constant() == nullptr)
+    return build::top_k_at_run_time(c.b, x, axis, c.input(1), largest);
   return c.b.add_many(TopK{axis, c.has("k") ? c.integer("k") : c.dim(1).number(), largest}, {x});
 }
 

@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "compose/positions.h"
+#include "compose/run_time_sizes.h"
 #include "formats/onnx/data_types.h"
 #include "formats/onnx/read/operators.h"
-#include "formats/onnx/read/run_time_sizes.h"
 #include "ir/axes.h"
 #include "ops/build.h"
 #include "ops/dynamic.h"
@@ -69,7 +69,7 @@ Value* read_reshape(Call& c) {
   Value* x = c.data();
   Value* sizes = build::cast(c.b, c.input(1), ElementType::I64);
   const bool zero_copies = !c.flag("allowzero");
-  Shape shape = size_list(*sizes);
+  Shape shape = build::size_list(*sizes);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] != 0 || !zero_copies) continue;
     if (axis >= x->shape().size()) malformed("size {} is to be copied from {}", axis, x->type().to_string());
@@ -113,7 +113,7 @@ Value* read_unsqueeze(Call& c) { return build::unsqueeze(c.b, c.data(), c.list("
 
 Value* read_expand(Call& c) {
   Value* x = c.data();
-  const Shape given = size_list(*c.input(1));
+  const Shape given = build::size_list(*c.input(1));
   const Shape shape = broadcast_shapes(x->shape(), given);
   if (!any_unknown(shape)) return build::broadcast(c.b, x, shape);
 
@@ -128,7 +128,7 @@ Value* read_expand(Call& c) {
 Value* read_constant_of_shape(Call& c) {
   const Tensor given = c.has("value") ? c.tensor("value") : Tensor::of<float>({0});
   Value* element = c.b.constant(given.reinterpreted(given.type().with_shape({})));
-  const Shape shape = size_list(*c.input(0));
+  const Shape shape = build::size_list(*c.input(0));
   return any_unknown(shape) ? c.b.add(DynamicBroadcast{shape}, {element, c.input(0)})
                             : build::broadcast(c.b, element, shape);
 }

@@ -3,12 +3,12 @@
 #include <cmath>
 
 #include "compose/positions.h"
+#include "compose/run_time_sizes.h"
 #include "ops/dynamic.h"
 #include "ops/movement.h"
 #include "support/checked_math.h"
 
 namespace sprat::pt2 {
-namespace {
 
 PadMode pad_mode_named(std::string_view mode) {
   if (mode == "constant") return PadMode::Constant;
@@ -18,12 +18,8 @@ PadMode pad_mode_named(std::string_view mode) {
   unsupported("with the mode '{}'", mode);
 }
 
-}  // namespace
-
 Value* size_value(Builder& b, Value* x, int64_t axis) {
-  const Dim& size = x->shape()[normalize_axis(axis, x->rank())];
-  if (size.is_unknown()) return build::take(b, b.add(ShapeOf{}, {x}), 0, axis);
-  return build::dims(b, {size}, ElementType::I64, true);
+  return build::size_of_axis(b, x, normalize_axis(axis, x->rank()));
 }
 
 Value* broadcast_like(Builder& b, Value* x, Value* like) {

@@ -3,6 +3,7 @@
 #include "formats/pt2/aten/operators.h"
 #include "ir/axes.h"
 #include "ops/build.h"
+#include "ops/movement.h"
 
 // What several files of translations use.
 
@@ -27,6 +28,7 @@ Value* scaled_by(Call& c, Key key, Value* x);
 Value* vector_norm(Builder& b, Value* x, double p, const Ints& axes);
 // Windows along `axis`, which is replaced by two: (window, place in the window).
 Value* sliding_windows(Builder& b, Value* x, int64_t axis, int64_t size, int64_t step, int64_t dilation = 1);
+PadMode pad_mode_named(std::string_view mode);
 // As torch.nn.functional.pad: pairs for the last axes, last first. Negative ones crop.
 Value* padded(Builder& b, Value* x, const Ints& pads, std::string_view mode, double value = 0);
 

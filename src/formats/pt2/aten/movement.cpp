@@ -3,6 +3,7 @@
 #include "ops/movement.h"
 
 #include "compose/positions.h"
+#include "compose/run_time_sizes.h"
 #include "formats/pt2/aten/common.h"
 
 namespace sprat::pt2 {
@@ -159,9 +160,22 @@ Value* padded_by_open_sizes(Call& c, const Shape& pads) {
   return x;
 }
 
+Value* extended_by_open_sizes(Call& c, const Shape& pads, PadMode mode) {
+  if (any_unknown(pads) || pads.size() % 2 != 0) unsupported("by sizes that depend on the data");
+  const auto amount = [&](size_t i) { return build::dims(c.b, {pads[i]}, ElementType::I64, true); };
+  Value* x = c.self();
+  for (size_t i = 0; i < pads.size(); i += 2) {
+    if (pads[i] == Dim(0) && pads[i + 1] == Dim(0)) continue;
+    const int64_t axis = normalize_axis(-1 - static_cast<int64_t>(i / 2), x->rank());
+    x = build::pad_axis_at_run_time(c.b, x, axis, amount(i), amount(i + 1), mode, 0);
+  }
+  return x;
+}
+
 Value* general_pad(Call& c) {
-  if (const Shape pads = c.shape("pad"); !all_numbers(pads) && c.text("mode", "constant") == "constant") {
-    return padded_by_open_sizes(c, pads);
+  if (const Shape pads = c.shape("pad"); !all_numbers(pads)) {
+    const PadMode mode = pad_mode_named(c.text("mode", "constant"));
+    return mode == PadMode::Constant ? padded_by_open_sizes(c, pads) : extended_by_open_sizes(c, pads, mode);
   }
   return padded(c.b, c.self(), c.ints("pad"), c.text("mode", "constant"), c.real("value", 0));
 }

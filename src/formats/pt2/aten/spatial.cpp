@@ -125,6 +125,15 @@ bool ignores_factor(const build::Resampling& how, std::span<const build::Resampl
   return how.coordinates == build::Coordinates::Asymmetric && is_small && (to == from || to == from * 2);
 }
 
+// Empty unless the factor is a short binary fraction, such as 2, 0.5 or 1.25, by which no product is rounded.
+std::optional<Dim> scaled_size(const Dim& size, double factor) {
+  for (int64_t parts = 1; parts <= 1024; parts *= 2) {
+    const double whole = factor * static_cast<double>(parts);
+    if (whole == std::floor(whole)) return floor_divide(size * static_cast<int64_t>(whole), Dim(parts));
+  }
+  return std::nullopt;
+}
+
 Value* resampled(Call& c, build::Resampling how) {
   const Shape& shape = c.self()->shape();
   const Shape recorded = c.result_type().shape;
@@ -145,7 +154,7 @@ Value* resampled(Call& c, build::Resampling how) {
     if (!(factor >= 0 && factor <= INT32_MAX)) malformed("it has the scale factor {}", factor);
     Dim size = sizes.empty() ? recorded[i + 2] : sizes[i];
     if (sizes.empty() && from.is_number()) size = static_cast<int64_t>(static_cast<double>(from.number()) * factor);
-    if (sizes.empty() && !from.is_number() && factor == std::floor(factor)) size = from * static_cast<int64_t>(factor);
+    if (sizes.empty() && !from.is_number()) size = scaled_size(from, factor).value_or(size);
     if (size.is_unknown()) {
       throw Error(ErrorKind::Unsupported, "to a size that is not known when compiling",
                   "fix the inputs' sizes with --input-shape");

@@ -1,4 +1,4 @@
-#include "formats/onnx/read/run_time_sizes.h"
+#include "compose/run_time_sizes.h"
 
 #include <algorithm>
 
@@ -10,7 +10,7 @@
 #include "ops/size_arithmetic.h"
 #include "support/error.h"
 
-namespace sprat::onnx {
+namespace sprat::build {
 namespace {
 
 Value* padded_on_axis(Builder& b, Value* x, int64_t axis, int64_t before, int64_t after, double value) {
@@ -50,13 +50,12 @@ Shape size_list(const Value& sizes) {
 
 Value* size_of_axis(Builder& b, Value* x, int64_t axis) {
   const Dim& size = x->shape()[axis];
-  return size.is_unknown() ? build::take(b, b.add(ShapeOf{}, {x}), 0, axis)
-                           : build::dims(b, {size}, ElementType::I64, true);
+  return size.is_unknown() ? take(b, b.add(ShapeOf{}, {x}), 0, axis) : dims(b, {size}, ElementType::I64, true);
 }
 
 Value* positions_below(Builder& b, Value* count) {
-  if (const std::optional<Shape> known = known_dims(*count)) return build::iota(b, known->at(0));
-  return b.add(Range{}, {build::scalar(b, count, 0), count, build::scalar(b, count, 1)});
+  if (const std::optional<Shape> known = known_dims(*count)) return iota(b, known->at(0));
+  return b.add(Range{}, {scalar(b, count, 0), count, scalar(b, count, 1)});
 }
 
 // Each place of the result is gathered from where the mode says.
@@ -64,21 +63,21 @@ Value* pad_axis_at_run_time(Builder& b, Value* x, int64_t axis, Value* before, V
                             double value) {
   using enum BinaryKind;
   Value* size = size_of_axis(b, x, axis);
-  Value* last = build::binary(b, Sub, size, 1.0);
-  Value* places = build::sub(b, positions_below(b, build::add(b, build::add(b, size, before), after)), before);
+  Value* last = binary(b, Sub, size, 1.0);
+  Value* places = sub(b, positions_below(b, add(b, add(b, size, before), after)), before);
   if (mode == PadMode::Constant) {
     x = padded_on_axis(b, x, axis, 1, 1, value);
-    places = build::binary(b, Add, build::binary(b, Minimum, build::binary(b, Maximum, places, -1.0), size), 1.0);
+    places = binary(b, Add, binary(b, Minimum, binary(b, Maximum, places, -1.0), size), 1.0);
   } else if (mode == PadMode::Edge) {
-    places = build::binary(b, Minimum, build::binary(b, Maximum, places, 0.0), last);
+    places = binary(b, Minimum, binary(b, Maximum, places, 0.0), last);
   } else if (mode == PadMode::Wrap) {
-    places = build::binary(b, FloorMod, places, size);
+    places = binary(b, FloorMod, places, size);
   } else {
-    Value* period = build::binary(b, Maximum, build::add(b, last, last), 1.0);
-    places = build::binary(b, FloorMod, places, period);
-    places = build::binary(b, Minimum, places, build::sub(b, period, places));
+    Value* period = binary(b, Maximum, add(b, last, last), 1.0);
+    places = binary(b, FloorMod, places, period);
+    places = binary(b, Minimum, places, sub(b, period, places));
   }
-  return build::gather(b, x, places, axis);
+  return gather(b, x, places, axis);
 }
 
 Value* tile_at_run_time(Builder& b, Value* x, Value* repeats) {
@@ -86,9 +85,9 @@ Value* tile_at_run_time(Builder& b, Value* x, Value* repeats) {
   for (int64_t axis = 0; axis < x->rank(); ++axis) {
     if (known[axis] == 1) continue;
     Value* size = size_of_axis(b, x, axis);
-    Value* times = build::take(b, build::cast(b, repeats, ElementType::I64), 0, axis);
-    Value* places = positions_below(b, build::mul(b, size, times));
-    x = build::gather(b, x, build::binary(b, BinaryKind::FloorMod, places, size), axis);
+    Value* times = take(b, cast(b, repeats, ElementType::I64), 0, axis);
+    Value* places = positions_below(b, mul(b, size, times));
+    x = gather(b, x, binary(b, BinaryKind::FloorMod, places, size), axis);
   }
   return x;
 }
@@ -100,9 +99,9 @@ Values top_k_at_run_time(Builder& b, Value* x, int64_t axis, Value* count, bool 
   if (most > kMaxElements) unsupported("its count and the size of its axis are both only known at run time");
   if (!size.is_number()) x = padded_on_axis(b, x, axis, 0, most, largest ? -kInfinity : kInfinity);
   Values results = b.add_many(TopK{axis, most, largest}, {x});
-  Value* kept = positions_below(b, build::reshape(b, build::cast(b, count, ElementType::I64), {}));
-  for (Value*& result : results) result = build::gather(b, result, kept, axis);
+  Value* kept = positions_below(b, reshape(b, cast(b, count, ElementType::I64), {}));
+  for (Value*& result : results) result = gather(b, result, kept, axis);
   return results;
 }
 
-}  // namespace sprat::onnx
+}  // namespace sprat::build

@@ -5,7 +5,7 @@
 
 // Forms of operators for sizes that are values. Whatever can be known when compiling still folds.
 
-namespace sprat::onnx {
+namespace sprat::build {
 
 // A short vector of integers, with unknown for the elements that are only known at run time.
 Shape size_list(const Value& sizes);
@@ -21,4 +21,4 @@ Value* tile_at_run_time(Builder& b, Value* x, Value* repeats);
 // The values and the indices. Throws Unsupported if nothing bounds the count.
 Values top_k_at_run_time(Builder& b, Value* x, int64_t axis, Value* count, bool largest);
 
-}  // namespace sprat::onnx
+}  // namespace sprat::build
