@@ -99,6 +99,7 @@ constexpr KernelRow kKernelRows[] = {
   {"GREATER_EQUAL",          "greater_equal",      kF | kBytes | kInts,            kF,                 kF | kQ8 | kInts,           0,           kF | kQU8 | kInts},
   {"SELECT_V2",              "select",             kAny,                           kF,                 kMicro,                     0,           kF},
   {"CAST",                   "cast",               kEvery,                         kF | kI32 | kBool,  kMicro | kI32 | kBool,      0,           kF | kInts | kBool | kU8},
+  {"BITCAST",                "",                   kEvery,                         0,                  0,                          0,           0},
   {"QUANTIZE",               "quantize",           kEvery,                         kGpu,               kEvery,                     kQ,          kF | kBytes},
   {"DEQUANTIZE",             "dequantize",         kEvery,                         kEvery,             kQ,                         0,           kBytes},
   {"SUM",                    "sum",                kF | kQ | kInts,                kGpu,               kF | kSigned,               kQ,          kF | kQU8 | kI32},

@@ -13,14 +13,16 @@ Limits limits_of(const Target& target) {
   if (target.name == "litert-gpu") {
     return {.rank = 4, .has_int64 = false, .has_open_sizes = false, .has_loops = false};
   }
-  if (target.name == "tflm") return {.rank = 5, .concat_inputs = 10, .has_int64 = false, .has_open_sizes = false};
+  if (target.name == "tflm")
+    return {.rank = 5, .concat_inputs = 10, .has_int64 = false, .has_open_sizes = false, .has_every_int4_form = false};
   if (target.name == "ethos-u") {
     return {.rank = 4,
             .concat_inputs = 10,
             .has_int64 = false,
             .has_open_sizes = false,
             .has_loops = false,
-            .has_grouped_conv = false};
+            .has_grouped_conv = false,
+            .has_every_int4_form = false};
   }
   if (target.format == Format::Circle) return {.has_grouped_conv = false};
   return {};

@@ -17,7 +17,8 @@ struct Limits {
   bool has_open_sizes = true;
   bool has_loops = true;
   bool has_grouped_conv = true;
-  bool has_per_channel_fully_connected = true;
+  // Without it, 4-bit weights need int8 values, and in a fully connected layer one scale for the tensor.
+  bool has_every_int4_form = true;
 };
 
 Limits limits_of(const Target& target);

@@ -1,10 +1,12 @@
 // Plain integers and booleans, where the target has the operator only for another type.
 
 #include <algorithm>
+#include <array>
 
 #include "ops/dynamic.h"
 #include "ops/movement.h"
 #include "passes/legalize/number_types.h"
+#include "passes/match.h"
 
 namespace sprat::legalize {
 namespace {
@@ -15,9 +17,9 @@ std::vector<ElementType> substitutes_for(ElementType element) {
   switch (element) {
     case Bool: return {I8, I32, F32};
     case I32: return {I64, F32};
-    case U32: return {I64};
+    case U32:
+    case U64: return {I64, I32};
     case I64: return {I32, F32};
-    case U64: return {};
     default: return {I32, F32};
   }
 }
@@ -51,16 +53,18 @@ std::optional<ElementType> substitute_for(const Node& node, const Target& target
   return std::nullopt;
 }
 
+// Such operators give the same bits for a signed type of the same width.
+bool is_blind_to_sign(const Node& node, ElementType from, ElementType to) {
+  using enum BinaryKind;
+  const auto is_kind = [&](BinaryKind kind) { return is_binary(&node, kind); };
+  return is_integer(to) && size_of(from) == size_of(to) &&
+         (node.traits().moves_data || std::ranges::any_of(std::array{Add, Sub, Mul, Equal, NotEqual}, is_kind));
+}
+
 Values in_substitute_type(const Site& site) {
   const ElementType from = data_type_of(site.node).element;
   const ElementType to = substitute_for(site.node, site.target).value_or(from);
-  if (is_float(to) && size_of(from) >= 4) {
-    site.notes.warn(fmt::format("{} has {} only for floats, so its integers must stay within 2^24", site.target.name,
-                                site.node.op_name()));
-  } else if (size_of(to) < size_of(from)) {
-    site.notes.note(
-        fmt::format("int64 is computed in int32 for {}, so values must stay within 2^31", site.target.name));
-  }
+  if (!is_blind_to_sign(site.node, from, to)) tell_of_narrowing(site, from, to);
   return computed_in(site, site.node.inputs(), from, to);
 }
 

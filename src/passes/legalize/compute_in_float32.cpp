@@ -1,8 +1,10 @@
 // The kernels of these runtimes have one floating-point type.
 
 #include "ops/conversion.h"
+#include "ops/dynamic.h"
 #include "ops/movement.h"
 #include "passes/legalize/number_types.h"
+#include "passes/match.h"
 
 namespace sprat::legalize {
 namespace {
@@ -15,8 +17,6 @@ Value* float32_behind(const Value* value) {
 
 Values in_float32(const Site& site) {
   const ElementType element = data_type_of(site.node).element;
-  if (element == ElementType::F64)
-    site.notes.note(fmt::format("float64 is computed in float32 for {}", site.target.name));
   Values inputs = site.node.inputs();
   for (Value*& input : inputs) {
     if (Value* wide = float32_behind(input)) input = wide;
@@ -24,8 +24,20 @@ Values in_float32(const Site& site) {
   return computed_in(site, inputs, element, ElementType::F32);
 }
 
+// The model's own cast to float32, of a result that was computed so. A pair of the model's own rounds on purpose.
+bool widens_computed_result(const Node& node) {
+  const Value* wide = node.is<Cast>() && is_f32(node.result()) ? float32_behind(node.input(0)) : nullptr;
+  if (wide == nullptr || wide->producer() == nullptr) return false;
+  const auto& origin = wide->producer()->shared_origin();
+  return origin != nullptr && origin == node.input(0)->producer()->shared_origin();
+}
+
+Values unrounded_result(const Site& site) { return {float32_behind(site.x())}; }
+
 Remedy diagnose_float_type(const Node& node, const Target& /*target*/) {
-  if (!computes(node) && !(node.is<Reshape>() && float32_behind(node.input(0)) != nullptr)) return nullptr;
+  if (widens_computed_result(node)) return unrounded_result;
+  const bool reshapes = node.is<Reshape>() || node.is<DynamicReshape>();
+  if (!computes(node) && !(reshapes && float32_behind(node.input(0)) != nullptr)) return nullptr;
   const ElementType element = data_type_of(node).element;
   return is_float(element) && element != ElementType::F32 ? in_float32 : nullptr;
 }

@@ -99,26 +99,6 @@ Values xor_as_inequality(const Site& site) {
   return {first_operand(site)(BinaryKind::NotEqual, second_operand(site)).value};
 }
 
-// With x = 2p + r, y = 2q + s and x ^ y = 2t + u, x & y is p + q - t + rs. Halving first keeps the sums in range.
-Values bitwise_from_xor(const Site& site) {
-  using enum BinaryKind;
-  const Term x = first_operand(site);
-  const Term y = second_operand(site);
-  const Term differing = x(Xor, y);
-  const Term both = x(FloorDiv, 2) - differing(FloorDiv, 2) + y(FloorDiv, 2) + x(FloorMod, 2) * y(FloorMod, 2);
-  return {site.node.as<Binary>().kind == And ? both.value : both(Xor, differing).value};
-}
-
-Values shift_by_power(const Site& site) {
-  const ElementType element = site.result().element;
-  const auto widened = [&](size_t index) {
-    return Term{site.b, build::cast(site.b, site.node.input(index), size_of(element) < 4 ? ElementType::I32 : element)};
-  };
-  const Term x = widened(0);
-  const BinaryKind kind = site.node.as<Binary>().kind == BinaryKind::ShiftLeft ? BinaryKind::Mul : BinaryKind::FloorDiv;
-  return {build::cast(site.b, x(kind, x.number(2)(BinaryKind::Pow, widened(1))).value, element)};
-}
-
 // ATAN2 does not broadcast.
 Values broadcast_operands(const Site& site) {
   Values inputs;
@@ -131,8 +111,6 @@ Remedy diagnose_binary(const Node& node, const Target& target) {
   if (!node.is<Binary>() || node.input(0)->type().is_quantized()) return nullptr;
   const BinaryKind kind = node.as<Binary>().kind;
   const ElementType element = node.input(0)->type().element;
-  if ((kind == And || kind == Or) && is_integer(element))
-    return can_run(target, "xor", Number::I32) && number_of(node) != Number::Other ? bitwise_from_xor : nullptr;
   if (!lacks_kernel(node, target)) {
     const bool broadcasts = node.input(0)->shape() != node.input(1)->shape();
     if (kind == Atan2 && broadcasts)
@@ -149,8 +127,6 @@ Remedy diagnose_binary(const Node& node, const Target& target) {
     case Prelu: return prelu_from_clamps;
     case SquaredDifference: return difference_then_square;
     case Xor: return element == ElementType::Bool ? xor_as_inequality : nullptr;
-    case ShiftLeft:
-    case ShiftRight: return shift_by_power;
     default: return nullptr;
   }
 }

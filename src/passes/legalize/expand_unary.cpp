@@ -17,6 +17,29 @@ Term erf_of(const Term& x) {
   return size * x(UnaryKind::Sign);
 }
 
+// LiteRT's own sums and products stop at the largest float, so a formula cannot carry an infinity through them.
+Term except_at(const Term& x, double place, double result, const Term& elsewhere) {
+  return where(x(BinaryKind::Equal, place), x.number(result), elsewhere);
+}
+
+Term with_sign_of(const Term& x, const Term& size) { return where(x < 0, size(UnaryKind::Neg), size); }
+
+// Beyond this, one of exp(x) and exp(-x) no longer counts beside the other, nor does 1.
+constexpr double kLargeExponent = 20;
+
+Term bounded_expm1(const Term& x) { return (x * 0.5)(UnaryKind::Tanh) * (x(UnaryKind::Exp) + 1); }
+
+Term cosh_of(const Term& x) {
+  using enum UnaryKind;
+  const Term size = x(Abs);
+  return where(size > kLargeExponent, (size + -std::numbers::ln2)(Exp), (x(Exp) + x(Neg)(Exp)) * 0.5);
+}
+
+// asinh and acosh of a size that is not negative: both approach log(2x), where the squares in `near` would overflow.
+Term inverse_hyperbolic(const Term& size, const Term& near) {
+  return except_at(size, kInfinity, kInfinity, where(size > 1e9, size(UnaryKind::Log) + std::numbers::ln2, near));
+}
+
 // Near zero, 1 + x would lose the digits of x, so the series of 2 atanh(x / (2 + x)) serves there.
 Term log1p_of(const Term& x) {
   const Term s = x / (x + 2);
@@ -41,18 +64,20 @@ Value* float_formula(const Unary& unary, const Term& x) {
     case Trunc: return where(x < 0, x(Ceil), x(Floor)).value;
     case Round: return round_half_to_even(x).value;
     case Reciprocal: return (1 / x).value;
-    case Expm1: return ((x * 0.5)(Tanh) * (x(Exp) + 1)).value;
-    case Log1p: return log1p_of(x).value;
+    case Expm1: return where(x > kLargeExponent, x(Exp), bounded_expm1(x)).value;
+    case Log1p: return except_at(x, kInfinity, kInfinity, log1p_of(x)).value;
     case Erf: return erf_of(x).value;
     case Tan: return (x(Sin) / x(Cos)).value;
     case Asin: return x(BinaryKind::Atan2, cosine_of_asin()).value;
     case Acos: return cosine_of_asin()(BinaryKind::Atan2, x).value;
     case Atan: return x(BinaryKind::Atan2, 1).value;
-    case Sinh: return (x(Tanh) * x(Cosh)).value;
-    case Cosh: return ((x(Exp) + x(Neg)(Exp)) * 0.5).value;
-    case Asinh: return ((x(Abs) + x * x / ((x * x + 1)(Sqrt) + 1))(Log1p)*x(Sign)).value;
-    case Acosh: return (x + (x + -1)(Sqrt) * (x + 1)(Sqrt))(Log).value;
-    case Atanh: return ((x(Log1p) - x(Neg)(Log1p)) * 0.5).value;
+    case Sinh: return where(x(Abs) > kLargeExponent, with_sign_of(x, x(Cosh)), x(Tanh) * x(Cosh)).value;
+    case Cosh: return cosh_of(x).value;
+    case Asinh:
+      return with_sign_of(x, inverse_hyperbolic(x(Abs), log1p_of(x(Abs) + x * x / ((x * x + 1)(Sqrt) + 1)))).value;
+    case Acosh: return inverse_hyperbolic(x, (x + (x + -1)(Sqrt) * (x + 1)(Sqrt))(Log)).value;
+    case Atanh:
+      return with_sign_of(x, except_at(x(Abs), 1, kInfinity, (log1p_of(x(Abs)) - log1p_of(x(Abs)(Neg))) * 0.5)).value;
     case Silu: return (x * x(Sigmoid)).value;
     case Gelu: return (x * ((x * (1 / std::numbers::sqrt2))(Erf) * 0.5 + 0.5)).value;
     case GeluTanh: return (x * (x * polynomial(x * x, {0.07135481627, 1.5957691216}))(Sigmoid)).value;
@@ -60,7 +85,7 @@ Value* float_formula(const Unary& unary, const Term& x) {
     case Mish: return (x * x(Softplus)(Tanh)).value;
     case HardSwish: return (x * ((x + 3).clamped(0, 6) * (1.0 / 6))).value;
     case HardSigmoid: return ((x * (6 * unary.alpha) + 6 * unary.beta).clamped(0, 6) * (1.0 / 6)).value;
-    case Elu: return (x.clamped(0, kInfinity) + x.clamped(-kInfinity, 0)(Expm1) * unary.alpha).value;
+    case Elu: return (x.clamped(0, kInfinity) + bounded_expm1(x.clamped(-kInfinity, 0)) * unary.alpha).value;
     case IsNan: return x(BinaryKind::NotEqual, x).value;
     case IsInf: return x(Abs)(BinaryKind::Equal, kInfinity).value;
     default: internal_error("no formula for this function");

@@ -4,12 +4,15 @@
 
 #include "ops/folding.h"
 #include "ops/spatial.h"
+#include "passes/legalize/number_types.h"
 #include "passes/legalize/remedy.h"
 
 namespace sprat::legalize {
 
 extern const LegalizingPass kComputeInFloat32;
 extern const LegalizingPass kFitQuantizedKernels;
+extern const LegalizingPass kSkipEmptyTensors;
+extern const LegalizingPass kExpandConversions;
 extern const LegalizingPass kLoopRecurrentLayers;
 extern const Pass kUnrollLoops;
 extern const LegalizingPass kExpandConvolutions;
@@ -19,6 +22,7 @@ extern const LegalizingPass kExpandScatters;
 extern const LegalizingPass kExpandGathers;
 extern const LegalizingPass kExpandMoves;
 extern const LegalizingPass kExpandUnary;
+extern const LegalizingPass kExpandIntegerArithmetic;
 extern const LegalizingPass kExpandBinary;
 extern const LegalizingPass kLowerRanks;
 extern const LegalizingPass kChangeIntegerTypes;
@@ -27,9 +31,10 @@ namespace {
 
 // Large operators come before those that they are built from. Integers change their type only when nothing else helps.
 constexpr const LegalizingPass* kLegalizingPasses[] = {
-    &kComputeInFloat32, &kFitQuantizedKernels, &kLoopRecurrentLayers, &kExpandConvolutions, &kExpandPooling,
-    &kExpandReductions, &kExpandScatters,      &kExpandGathers,       &kExpandMoves,        &kExpandUnary,
-    &kExpandBinary,     &kLowerRanks,          &kChangeIntegerTypes,
+    &kComputeInFloat32,        &kFitQuantizedKernels, &kSkipEmptyTensors, &kExpandConversions,
+    &kLoopRecurrentLayers,     &kExpandConvolutions,  &kExpandPooling,    &kExpandReductions,
+    &kExpandScatters,          &kExpandGathers,       &kExpandMoves,      &kExpandUnary,
+    &kExpandIntegerArithmetic, &kExpandBinary,        &kLowerRanks,       &kChangeIntegerTypes,
 };
 
 class FoldingRewriter : public Builder {
@@ -97,6 +102,7 @@ bool has_remedy(const Node& node, const Target& target) {
 }
 
 bool fit_arithmetic(Model& model, const Target& target, Notes& notes) {
+  if (uses_builtins(target)) legalize::warn_of_float64(model, target, notes);
   const PassOptions options;
   const PassContext context{target, options, notes};
   const auto fit = [&](Node& node, Rewriter& rewriter) {
@@ -104,6 +110,7 @@ bool fit_arithmetic(Model& model, const Target& target, Notes& notes) {
       return legalize::apply_remedy(entry.diagnose, node, rewriter, context);
     };
     return applies(legalize::kComputeInFloat32) || applies(legalize::kFitQuantizedKernels) ||
+           applies(legalize::kExpandConversions) ||
            (node.is<Pool>() && node.result()->type().is_quantized() && applies(legalize::kExpandPooling));
   };
   RewriteCount count;

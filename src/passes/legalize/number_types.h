@@ -10,4 +10,10 @@ bool computes(const Node& node);
 // The node's results, computed with `to` wherever `inputs` have `from`, between casts.
 Values computed_in(const Site& site, Values inputs, ElementType from, ElementType to);
 
+// Tells the user if the node's integers are computed in a type that does not hold all their values.
+void tell_of_narrowing(const Site& site, ElementType from, ElementType to);
+
+// Names the nodes that compute in float64, which these runtimes lack.
+void warn_of_float64(const Model& model, const Target& target, Notes& notes);
+
 }  // namespace sprat::legalize

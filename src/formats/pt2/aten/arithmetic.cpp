@@ -133,7 +133,13 @@ Value* nan_to_number(Call& c) {
 
 Value* logit(Call& c) {
   Value* x = c.operand(0);
-  if (c.has("eps")) x = build::clamp(c.b, x, c.real("eps"), 1 - c.real("eps"));
+  if (const double low = c.real("eps", -1); low > 0.5) {
+    // The bounds cross, and PyTorch tries the lower first.
+    x = build::select(c.b, binary(c.b, BinaryKind::Less, x, low), build::scalar(c.b, x, low),
+                      build::clamp(c.b, x, -kInfinity, 1 - low));
+  } else if (low >= 0) {
+    x = build::clamp(c.b, x, low, 1 - low);
+  }
   return unary(c.b, UnaryKind::Log, build::div(c.b, x, build::sub(c.b, build::scalar(c.b, x, 1), x)));
 }
 
@@ -147,9 +153,17 @@ Value* log_add_exp(Call& c) {
   return build::add(c.b, binary(c.b, BinaryKind::Maximum, x, y), excess);
 }
 
+// Squares would overflow long before the result does.
 Value* hypotenuse(Call& c) {
-  Value* sum = build::add(c.b, function_of<UnaryKind::Square>(c), unary(c.b, UnaryKind::Square, c.operand(1)));
-  return unary(c.b, UnaryKind::Sqrt, sum);
+  using enum BinaryKind;
+  Value* x = function_of<UnaryKind::Abs>(c);
+  Value* y = unary(c.b, UnaryKind::Abs, c.operand(1));
+  Value* longer = binary(c.b, Maximum, x, y);
+  Value* ratio = build::select(c.b, binary(c.b, Equal, x, y), build::scalar(c.b, x, 1),
+                               build::div(c.b, binary(c.b, Minimum, x, y), longer));
+  Value* stretch = unary(c.b, UnaryKind::Sqrt, binary(c.b, Add, unary(c.b, UnaryKind::Square, ratio), 1));
+  Value* is_infinite = binary(c.b, Or, binary(c.b, Equal, x, kInfinity), binary(c.b, Equal, y, kInfinity));
+  return build::select(c.b, is_infinite, build::scalar(c.b, x, kInfinity), build::mul(c.b, longer, stretch));
 }
 
 // The other operand stands in for a NaN.

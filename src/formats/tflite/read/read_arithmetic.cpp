@@ -24,10 +24,23 @@ Value* read_binary(const OperatorReader& r, BinaryKind kind) {
   if (kind == BinaryKind::Maximum || kind == BinaryKind::Minimum) {
     return r.add(Binary{kind}, {r.copied_input(0), r.copied_input(1)});
   }
-  const Values operands = {r.input(0), r.input(1)};
+  Values operands = {r.input(0), r.input(1)};
   const Type type = r.declared();
+  if (kind == BinaryKind::ShiftRight) {
+    // The kernel takes a count outside the type for the nearest one inside.
+    const auto most = static_cast<double>(8 * size_of(type.element) - 1);
+    operands[1] =
+        build::binary(r.b, BinaryKind::Minimum, build::binary(r.b, BinaryKind::Maximum, operands[1], 0.0), most);
+  }
   if (is_float(type.element) || type.is_quantized()) return r.add(Binary{kind, r.activation()}, operands);
   return r.activated(r.b, r.add(Binary{kind}, operands));
+}
+
+Value* read_bitcast(const OperatorReader& r) {
+  const ElementType from = r.input(0)->type().element, to = r.declared().element;
+  if (!is_integer(from) || !is_integer(to) || size_of(from) != size_of(to))
+    unsupported("it changes more than the sign");
+  return r.add(Cast{to}, {r.input(0)});
 }
 
 Value* read_add_n(const OperatorReader& r) {
@@ -139,6 +152,7 @@ Value* read_one_result(const OperatorReader& r) {
     case SELECT:
     case SELECT_V2: return read_select(r);
     case CAST: return r.add(Cast{r.declared().element}, {r.input(0)});
+    case BITCAST: return read_bitcast(r);
     case QUANTIZE: return is_microscaled(r.output_tensor(0).type) ? r.float_input() : r.add(Quantize{}, {r.input(0)});
     case DEQUANTIZE: return read_dequantize(r);
     case DENSIFY: return r.input(0);

@@ -187,9 +187,14 @@ TensorId SubgraphWriter::transpose(TensorId x, const Ints& order) {
 }
 
 TensorId SubgraphWriter::cast(TensorId x, ElementType to) {
-  if (type(x).element == to) return x;
+  const ElementType from = type(x).element;
+  if (from == to) return x;
+  // CAST does not know u64.
+  if (is_integer(from) && is_integer(to) && size_of(from) == 8 && size_of(to) == 8) {
+    return apply(Builtin::BITCAST, {x}, type(x).with_element(to));
+  }
   return apply(Builtin::CAST, {x}, type(x).with_element(to),
-               Options().set("from", tensor_type(type(x).element)).set("to", tensor_type(to)));
+               Options().set("from", tensor_type(from)).set("to", tensor_type(to)));
 }
 
 }  // namespace sprat::tflite
