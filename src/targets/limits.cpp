@@ -14,15 +14,18 @@ Limits limits_of(const Target& target) {
     return {.rank = 4, .has_int64 = false, .has_open_sizes = false, .has_loops = false};
   }
   if (target.name == "tflm")
-    return {.rank = 5, .concat_inputs = 10, .has_int64 = false, .has_open_sizes = false, .has_every_int4_form = false};
+    return {.rank = 5,
+            .concat_inputs = 10,
+            .has_int64 = false,
+            .has_open_sizes = false,
+            .has_per_channel_int4_fully_connected = false};
   if (target.name == "ethos-u") {
     return {.rank = 4,
             .concat_inputs = 10,
             .has_int64 = false,
             .has_open_sizes = false,
             .has_loops = false,
-            .has_grouped_conv = false,
-            .has_every_int4_form = false};
+            .has_grouped_conv = false};
   }
   if (target.format == Format::Circle) return {.has_grouped_conv = false};
   return {};

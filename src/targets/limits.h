@@ -17,8 +17,7 @@ struct Limits {
   bool has_open_sizes = true;
   bool has_loops = true;
   bool has_grouped_conv = true;
-  // Without it, 4-bit weights need int8 values, and in a fully connected layer one scale for the tensor.
-  bool has_every_int4_form = true;
+  bool has_per_channel_int4_fully_connected = true;
 };
 
 Limits limits_of(const Target& target);

@@ -94,10 +94,6 @@ Values fully_connected_as_conv(const Site& site) {
   return {build::reshape(b, sums, site.result().shape)};
 }
 
-bool has_nibbles(const Type& weights) {
-  return weights.is_quantized() && weights.quantization->bits > 0 && weights.quantization->bits <= 4;
-}
-
 // onert has no int8 fully connected layer, and TFLite Micro's takes only one scale for 4-bit weights.
 bool needs_convolution(const Node& layer, const Target& target) {
   const Type& weights = layer.input(1)->type();
@@ -107,24 +103,11 @@ bool needs_convolution(const Node& layer, const Target& target) {
   const Ints& zero_points = weights.quantization->zero_points;
   if (std::ranges::count(zero_points, 0) != std::ssize(zero_points)) return false;
   return !has_kernel(target, "fully_connected", Number::Q8) ||
-         (has_nibbles(weights) && !weights.quantization->per_tensor() && !limits_of(target).has_every_int4_form);
-}
-
-Values with_byte_weights(const Site& site) {
-  Values inputs = site.node.inputs();
-  const Type& nibbles = inputs[1]->type();
-  Quantization bytes = *nibbles.quantization;
-  bytes.bits = 0;
-  const Type type = nibbles.with_quantization(nibbles.element, std::move(bytes));
-  inputs[1] = site.b.constant(inputs[1]->constant()->reinterpreted(type), inputs[1]->name());
-  return rebuilt(site, site.node.attributes(), inputs);
+         (weights.highest() <= 7 && !weights.quantization->per_tensor() &&
+          !limits_of(target).has_per_channel_int4_fully_connected);
 }
 
 Remedy diagnose_convolution(const Node& node, const Target& target) {
-  if (node.traits().has_weights && number_of(node) == Number::Q16 && node.input(1)->constant() != nullptr &&
-      has_nibbles(node.input(1)->type()) && !limits_of(target).has_every_int4_form) {
-    return with_byte_weights;
-  }
   if (const auto* conv = node.get_if<Conv>()) {
     // The kernels that quantize their input at run time know no groups.
     const bool has_groups = limits_of(target).has_grouped_conv && conv->dynamic_range == DynamicRange::Off;

@@ -146,26 +146,7 @@ TensorId write_ggml_product(SubgraphWriter& w, const Node& node, TensorId weight
   return shape.size() == 2 ? y : w.reshape(y, node.result()->shape());
 }
 
-// TFLite Micro reads packed weights with a scale for each channel only in convolutions.
-std::optional<TensorId> write_as_convolution(SubgraphWriter& w, const Node& node, const FullyConnected& layer) {
-  const Type &x = node.input(0)->type(), &weights = node.input(1)->type(), &result = node.result()->type();
-  if (w.target().name != "tflm" || x.element != ElementType::I8 || !x.is_static() || !weights.is_quantized() ||
-      weights.highest() > 7 || weights.quantization->per_tensor() || node.input(1)->constant() == nullptr) {
-    return std::nullopt;
-  }
-  const int64_t outputs = weights.size(0), depth = weights.size(1), rows = x.element_count() / depth;
-  const Tensor filter = node.input(1)->constant()->reinterpreted(weights.with_shape({outputs, 1, 1, depth}));
-  TensorId image = w.reshape(w.input(node), {1, 1, rows, depth});
-  Options options = window_options(w, image, {}, {1, 1}, 0);
-  options.set("dilation_h", 1).set("dilation_w", 1);
-  const TensorId y =
-      apply_activated(w, Builtin::CONV_2D, {image, w.constant(filter, node.input(1)->name()), write_bias(w, node)},
-                      result.with_shape({1, 1, rows, outputs}), options, layer.activation);
-  return w.reshape(y, result.shape);
-}
-
 TensorId write_fully_connected(SubgraphWriter& w, const Node& node, const FullyConnected& layer) {
-  if (const std::optional<TensorId> y = write_as_convolution(w, node, layer)) return *y;
   const std::optional<TensorId> blocks = block_weights(w, node);
   if (blocks && w.target().format == Format::Circle) return write_ggml_product(w, node, *blocks, layer.activation);
   const TensorId weights = blocks ? *blocks : write_weights(w, node, layer.dynamic_range);
