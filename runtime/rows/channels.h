@@ -75,8 +75,8 @@ static SPRAT_INLINE void sprat_sum_lanes(void* sums, const int8_t* in, int32_t p
 }
 
 /* Adds each channel of at least one pixel to its sum. */
-static SPRAT_SPECIALIZE void sprat_sum_pixels(int8_t* sums, const int8_t* in, int32_t pixels, int32_t pitch,
-                                              int32_t channels, int32_t format) {
+static SPRAT_INLINE void sprat_sum_pixels(int8_t* sums, const int8_t* in, int32_t pixels, int32_t pitch,
+                                          int32_t channels, int32_t format) {
   const int32_t element = sprat_element_size(format);
   int32_t c = 0;
   for (; c < (channels & ~3); c += 4) sprat_sum_lanes(sums + 4 * c, in + c * element, pixels, pitch, 4, format);

@@ -24,8 +24,11 @@
 #define SPRAT_FLATTEN
 #endif
 
-#if defined(__GNUC__)
+/* GCC would otherwise copy a kernel for each layer that shares it. */
+#if defined(__clang__)
 #define SPRAT_NOINLINE __attribute__((noinline))
+#elif defined(__GNUC__)
+#define SPRAT_NOINLINE __attribute__((noinline, noclone))
 #else
 #define SPRAT_NOINLINE
 #endif
@@ -51,6 +54,19 @@
 #else
 #define SPRAT_PIN(value) (void)0
 #define SPRAT_KEEP(value) (void)0
+#endif
+
+/* Calls a generic kernel as it stands. Left alone, a compiler may copy it into layers, and no one could say beforehand
+ * how much flash that takes. */
+#if defined(__GNUC__) && (defined(__riscv) || defined(__thumb__))
+#define SPRAT_ONE_COPY(function)              \
+  __extension__({                             \
+    __typeof__(&function) address = function; \
+    __asm__("" : "+r"(address));              \
+    address;                                  \
+  })
+#else
+#define SPRAT_ONE_COPY(function) function
 #endif
 
 /* Assembly kernels are naked functions: they get every register, and the same code at every optimization level.

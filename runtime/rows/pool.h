@@ -35,8 +35,8 @@ static SPRAT_INLINE void sprat_finish_pixel(const sprat_pool_layer* layer, const
 
 /* Output rows [first, last) of one image. Each window has a tap inside. Averages need a sum in scratch for each
  * channel. */
-static SPRAT_SPECIALIZE void sprat_pool_rows(int8_t* arena, const sprat_pool_layer* layer, int32_t image, int32_t first,
-                                             int32_t last) {
+static SPRAT_INLINE void sprat_pool_rows(int8_t* arena, const sprat_pool_layer* layer, int32_t image, int32_t first,
+                                         int32_t last) {
   const sprat_slide* s = &layer->slide;
   const int32_t channels = s->pixel / sprat_element_size(layer->format), pitch = s->dilation_w * s->pixel;
   /* Saying so lets the compiler drop the edges. */

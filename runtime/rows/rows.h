@@ -76,6 +76,8 @@ static SPRAT_INLINE void sprat_copy_run(int8_t* to, const int8_t* from, int32_t 
       SPRAT_PIN(word);
       *(sprat_word*)(void*)to = word;
     }
+    /* It is so already, but GCC does not see that, and warns. */
+    bytes &= 3;
   }
   for (int32_t i = 0; i < bytes; ++i) {
     int32_t byte = ((const uint8_t*)from)[i];

@@ -111,18 +111,26 @@ static SPRAT_INLINE sprat_four sprat_four_next(const float **from) {
 }
 #endif
 
+/* `steps` of the depth, at most four. */
+static SPRAT_INLINE void sprat_float_steps(sprat_four *sums, const float *x, const float **w, int32_t steps,
+                                           int32_t pixels, int32_t pitch) {
+  SPRAT_UNROLL
+  for (int32_t k = 0; k < steps; ++k) {
+    const sprat_four weights = sprat_four_next(w);
+    SPRAT_UNROLL
+    for (int32_t p = 0; p < pixels; ++p) sums[p] = sprat_four_add_scaled(sums[p], weights, x + k + p * pitch);
+  }
+}
+
 static SPRAT_INLINE void sprat_float_tile(const float *x, const float *w, float *out, int32_t pixels, int32_t depth,
                                           int32_t pitch, int32_t channels, int32_t out_pitch, float low, float high) {
   SPRAT_PIN(w);
   for (int32_t first = 0; first < channels; first += 4, out += 4) {
     const sprat_four biases = sprat_four_next(&w);
     sprat_four sums[4] = {biases, biases, biases, biases};
-    SPRAT_UNROLL
-    for (const float *in = x; in != x + depth; ++in) {
-      const sprat_four weights = sprat_four_next(&w);
-      SPRAT_UNROLL
-      for (int32_t p = 0; p < pixels; ++p) sums[p] = sprat_four_add_scaled(sums[p], weights, in + p * pitch);
-    }
+    const float *in = x;
+    for (; in != x + (depth & ~3); in += 4) sprat_float_steps(sums, in, &w, 4, pixels, pitch);
+    sprat_float_steps(sums, in, &w, depth & 3, pixels, pitch);
     SPRAT_UNROLL
     for (int32_t p = 0; p < pixels; ++p) {
       if (channels % 4 == 0 || first + 4 < channels) {
@@ -142,12 +150,21 @@ static SPRAT_INLINE void sprat_float_tile(const float *x, const float *w, float 
                      (pitch) / 4, channels, (out_pitch) / 4, low, high);                                        \
   }
 
+static SPRAT_INLINE sprat_four sprat_float_tap(sprat_four sums, const float **w, const int8_t *x, int32_t lanes) {
+  return sprat_four_add_products(sums, sprat_four_next(w), (const float *)(const void *)x, lanes);
+}
+
 static SPRAT_INLINE void sprat_float_taps(const int8_t *base, const float *w, float *out, const int32_t *taps,
                                           int32_t count, int32_t lanes, float low, float high) {
   sprat_four sums = sprat_four_next(&w);
-  SPRAT_UNROLL
-  for (int32_t t = 0; t < count; ++t) {
-    sums = sprat_four_add_products(sums, sprat_four_next(&w), (const float *)(const void *)(base + taps[t]), lanes);
+  const int32_t batch = count % 3 == 0 ? 3 : count % 5 == 0 ? 5 : 1;
+  for (const int32_t *end = taps + count; taps != end; taps += batch) {
+    /* By hand, since GCC moves a request for unrolling to the outer loop. */
+    sums = sprat_float_tap(sums, &w, base + taps[0], lanes);
+    if (batch >= 3) sums = sprat_float_tap(sums, &w, base + taps[1], lanes);
+    if (batch >= 3) sums = sprat_float_tap(sums, &w, base + taps[2], lanes);
+    if (batch == 5) sums = sprat_float_tap(sums, &w, base + taps[3], lanes);
+    if (batch == 5) sums = sprat_float_tap(sums, &w, base + taps[4], lanes);
   }
   sprat_four_store(out, sums, lanes, low, high);
 }

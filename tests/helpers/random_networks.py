@@ -225,6 +225,7 @@ class Network:
             lambda: self.pool(x, self.pick("MAX", "AVERAGE"), self.pair(2, 3), stride),
             lambda: self.binary("Mul", x, self.conv(self.mean(x), x.shape[3])),
             lambda: self.leaky_relu(x),
+            lambda: self.binary("Add", self.depthwise(x), x),
             lambda: self.concat(x, self.pick(1, 3)),
             lambda: self.rows(x),
             lambda: self.reshape(x, [1, x.shape[2], x.shape[1], x.shape[3]]),

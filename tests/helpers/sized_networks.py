@@ -18,7 +18,8 @@ def separate_layers(n, rounds=1):
         return n.conv(image(groups * n.between(2, 8)), groups * n.between(1, 8), pair(1, 3), groups=groups)
 
     def residual(x):
-        return n.binary("Add", n.conv(n.input(*x.shape[:3], channels()), x.shape[3], pair(1, 3)), x)
+        conv = n.pick(lambda: n.conv(n.input(*x.shape[:3], channels()), x.shape[3], pair(1, 3)), lambda: n.depthwise(x))
+        return n.binary("Add", conv(), x)
 
     def pairwise(x):
         return n.binary(n.pick("Add", "Sub", "Mul"), x, n.input(*n.pick(x.shape, x.shape, x.shape[3:])))
@@ -51,14 +52,22 @@ def separate_layers(n, rounds=1):
     return [make for _ in range(rounds) for make in makers]
 
 
+def concatenation(n, x, axis, count=20):
+    coding = n.quantization()
+    n.quantization = lambda: coding
+    parts = [n.conv(x, 6) for _ in range(count)]
+    shape = [size * (count if index == axis else 1) for index, size in enumerate(parts[0].shape)]
+    return n.op("CONCATENATION", parts, n.value(shape), "Concatenation", axis=axis)
+
+
 def elementwise_loops(random, count):
     """The inputs and the body of an ONNX model with that many loops."""
     lines = []
     for loop in range(count):
         last = f"x{loop}"
         for step in range(random.integers(1, 5)):
-            unary = random.choice(["Abs", "Exp", "Sigmoid", "Tanh", "Relu", "HardSwish", "Sqrt", "Neg"])
-            binary = random.choice(["Add", "Mul", "Sub", "Max", "Div"]), random.choice(["y", "z", "Row", "1.7"])
+            unary = random.choice(["Abs", "Exp", "Sigmoid", "Tanh", "Relu", "HardSwish", "LeakyRelu", "Neg"])
+            binary = random.choice(["Add", "Mul", "Sub", "Max", "Min"]), random.choice(["y", "z", "Row", "1.7"])
             name = f"v{loop}_{step}"
             is_unary = step > 0 and random.random() < 0.5
             lines.append(f"{name} = {unary}({last})" if is_unary else f"{name} = {binary[0]}({last}, {binary[1]})")
@@ -96,6 +105,9 @@ def networks_to_measure(folder):
         yield saved(model, folder), quantized(scheme)
         for resets_after in (0, 1):
             yield gru(folder, 9 + seed, 8 + 5 * resets_after, resets_after), quantized(scheme)
+    n = Network(1200, ordinary=True)
+    x = n.input(1, 4, 4, 8)
+    yield n.save(path, [concatenation(n, x, 3, 7), concatenation(n, x, 2, 3)]), []
     convolutions = "a = Conv<pads=[1,1,1,1]>(x, W) b = Conv(a, V) y = Conv<strides=[2,2]>(b, U)"
     model = onnx_model("float[1,3,9,9] x, float[8,3,3,3] W, float[5,8,1,1] V, float[4,5,3,3] U", convolutions)
     for scheme in ("int16", "pow2-int16"):

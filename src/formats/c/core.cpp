@@ -6,7 +6,7 @@ namespace sprat::c {
 
 const Core& find_core(std::string_view target) {
   static constexpr Core kCores[] = {
-      {"portable", InstructionSet::Scalar, true, 1.6, 768, 1},
+      {"portable", InstructionSet::Scalar, true, 1.25, 768, 3},
       {"cortex-m0", InstructionSet::Armv6m, false, 1.2, 512, 0},
       {"cortex-m4", InstructionSet::Armv7em, true, 1.0, 448, 1},
       {"cortex-m55", InstructionSet::Helium, true, 1.0, 512, 2},

@@ -18,8 +18,8 @@ struct Core {
   double code_density = 1;
   // Enough for the run function, a layer and its kernels, when optimized.
   int64_t stack = 0;
-  // Which of the measured C libraries is most like its own.
-  size_t library = 0;
+  // The column of the tables in sizes/ that is for it, or for the core that has the same kernels.
+  size_t sizes = 0;
 };
 
 // Throws Usage for a name that is not a C target's.

@@ -45,8 +45,9 @@ void add_float_runs(Step& step, const Binary& binary) {
       fmt::format("{}, {}, {}", static_cast<int>(binary.kind), float_literal(binary.activation.low),
                   float_literal(binary.activation.high));
   step.cost = 2;
-  step.on_runs = [arguments](const Step::Names& in, const std::string& out, const std::string& count, Source& source) {
-    source.count_code(90);
+  step.on_runs = [arguments, clamps = !binary.activation.is_none()](const Step::Names& in, const std::string& out,
+                                                                    const std::string& count, Source& source) {
+    source.count({"float_run", {{"clamps", clamps}}});
     return fmt::format("sprat_float_run({}, {}, {}, {}, {});\n", in[0], in[1], out, count, arguments);
   };
 }
@@ -59,11 +60,11 @@ Step table_step(const Node& node, const Table& table, const Core& core) {
   Step step{.node = &node, .operands = {table.argument}, .kernel = "table"};
   step.cost = core.instructions == InstructionSet::Helium ? 0.25 : 4.5;
   step.on_elements = [=](const Step::Names& operands, const std::string& result, Source& source) {
-    source.count_code(16);
+    source.count({"look_up"});
     return fmt::format("{} = ({}){}[(uint8_t){}];\n", result, type, source.constant(bytes), operands[0]);
   };
   step.on_runs = [=](const Step::Names& operands, const std::string& result, const std::string& count, Source& source) {
-    source.count_code(70);
+    source.count({"look_up_run"});
     return fmt::format("sprat_look_up_bytes({}, {}, {}, {});\n", operands[0], source.constant(bytes), result, count);
   };
   return step;
@@ -110,7 +111,7 @@ std::string function_on_runs(const Step& step, size_t first, Source& source) {
         type_name(element), count, indented(step.on_elements(in_order("a", "b"), "sum", source)));
   }
   std::string name = source.unique_name("add");
-  source.count_code(10);
+  source.count({"add_function"});
   source.add_function(fmt::format(
       "static SPRAT_FLATTEN void {}(const int8_t *first, const int8_t *second, int8_t *out, int32_t bytes) {{\n{}}}\n",
       name, indented(body)));

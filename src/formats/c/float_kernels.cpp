@@ -6,13 +6,24 @@
 namespace sprat::c {
 namespace {
 
-int64_t float_code_bytes(const KernelShape& shape, int64_t depth, int64_t bounds, bool is_depthwise, const Core& core) {
-  const int64_t unrolled = std::min(depth, 4 + depth % 4);
-  const int64_t lanes = std::min<int64_t>(shape.channels, 4);
-  int64_t bytes = unrolled * (is_depthwise ? 30 : 12) + shape.pixels * lanes * (10 * unrolled + 6 + 20 * bounds) + 60;
-  // The last group gets a copy of its own.
-  if (shape.channels > 4 && shape.channels % 4 != 0) bytes = bytes * 7 / 4;
-  return core.instructions == InstructionSet::Helium ? bytes / 2 : core.has_float_unit ? bytes : bytes * 7 / 4;
+Piece float_piece(const KernelShape& shape, int64_t depth, int64_t bounds, bool is_depthwise) {
+  const int64_t batch = depth % 3 == 0 ? 3 : depth % 5 == 0 ? 5 : 1;
+  const int64_t steps = is_depthwise ? batch : in_fours(depth);
+  const int64_t groups = is_ragged(shape) ? 2 : 1;
+  const int64_t stores = shape.pixels * stores_of(shape);
+  return {is_depthwise ? "float_depthwise" : "float_matmul",
+          {{"steps", steps},
+           {"pixel_steps", steps * shape.pixels},
+           {"products", steps * shape.pixels * lanes_of(shape)},
+           {"last_steps", is_ragged(shape) ? steps * shape.pixels : 0},
+           {"last_products", steps * (stores - shape.pixels * lanes_of(shape))},
+           {"lone_lanes", shape.channels % 4 * shape.pixels},
+           {"loop", depth >= (is_depthwise ? batch + 1 : 8)},
+           {"group_loop", shape.channels >= 8},
+           {"stores", stores},
+           {"bounds", bounds * stores},
+           {"vector_bounds", bounds * shape.pixels * groups},
+           {"two_bounds", bounds / 2}}};
 }
 
 }  // namespace
@@ -42,16 +53,14 @@ std::optional<KernelFamily> float_kernels(const Filters& filters, const KernelWi
   };
   family.pack_at_run_time = [bias = filters.bias](const std::string& to, const std::string& from,
                                                   const std::string& first, const std::string& matrix, Source& source) {
-    source.count_code(120);
+    source.count({"pack_floats"});
     return fmt::format("sprat_pack_floats({}, {}, {}, {});\n", to, from,
                        bias ? source.constant(*bias) + " + " + first : "NULL", matrix);
   };
   const std::string limits = float_literal(filters.activation.low) + ", " + float_literal(filters.activation.high);
   const int64_t bounds = int{filters.activation.low != -kInfinity} + int{filters.activation.high != kInfinity};
-  family.define = [=, is_depthwise = wish.is_depthwise, core = wish.core](const KernelShape& shape, Source& source) {
-    source.count_library("float_sums");
-    if (bounds > 0) source.count_library("float_order");
-    const int64_t code = source.scaled_code(float_code_bytes(shape, depth, bounds, is_depthwise, core));
+  family.define = [=, is_depthwise = wish.is_depthwise](const KernelShape& shape, Source& source) {
+    const Piece code = float_piece(shape, depth, bounds, is_depthwise);
     if (is_depthwise) {
       return source.kernel("SPRAT_FLOAT_DEPTHWISE",
                            fmt::format("{}, {}, {}, {}", depth, shape.channels, shape.pitch, limits), code);

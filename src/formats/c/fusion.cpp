@@ -9,7 +9,6 @@
 #include "ir/operator.h"
 #include "ops/elementwise.h"
 #include "ops/linear.h"
-#include "ops/queries.h"
 
 namespace sprat::c {
 namespace {
@@ -190,7 +189,7 @@ class Grouper {
     const auto* binary = addition.node->get_if<Binary>();
     if (binary == nullptr || binary->kind != BinaryKind::Add || addition.operands.size() != 2 || addition.can_fail)
       return false;
-    if (is_depthwise(node) || !node.result()->type().is_static()) return false;
+    if (!node.result()->type().is_static()) return false;
 
     const Value* addend = addition.operands[addition.operands[0] == node.result() ? 1 : 0];
     const Type& type = addition.result()->type();

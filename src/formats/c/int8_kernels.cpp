@@ -115,8 +115,8 @@ struct Variant {
   std::string macro;
   std::string extra_arguments;
   std::function<void(const ChannelGroup&)> pack;
-  // Of the kernel for that many pixels.
-  std::function<int64_t(int64_t pixels)> code_bytes;
+  // A kernel's code without its stores, and how many of those it has.
+  std::function<std::pair<Piece, int64_t>(const KernelShape&)> code;
 };
 
 KernelFamily family_of(std::string name, int64_t tile, int64_t overread, double in_tile, double alone) {
@@ -133,9 +133,17 @@ int64_t best_unroll(int64_t rounds, int64_t most) {
   return best;
 }
 
-// The bytes of the code that rounds and limits one output, beyond the usual.
-int64_t extra_store_bytes(const Int8Layer& layer) {
-  return (layer.rounds_negatives() ? 4 : 0) + (layer.range.low > -128 ? 10 : 0) + (layer.range.high < 127 ? 10 : 0);
+std::pair<Piece, int64_t> scalar_matmul_code(int64_t depth, const KernelShape& shape) {
+  // It works out all four lanes, even if it stores fewer.
+  const int64_t sums = 4 * shape.pixels;
+  const int64_t steps = (depth >= 4 ? 4 : 0) + (depth % 4 != 0 ? 1 : 0);
+  return {{"scalar_matmul",
+           {{"products", steps * sums},
+            {"loads", steps * (shape.pixels + 4)},
+            {"tail", depth % 4 > 1 ? sums : 0},
+            {"loop", shape.channels > 4 ? shape.pixels : 0},
+            {"ragged", is_ragged(shape)}}},
+          shape.pixels * lanes_of(shape)};
 }
 
 Variant dsp_matmul(const Int8Layer& layer, bool small_code, bool has_palette) {
@@ -149,9 +157,18 @@ Variant dsp_matmul(const Int8Layer& layer, bool small_code, bool has_palette) {
   variant.family.largest_pitch_in_tile = 4000;
   variant.family.scratch_per_pixel = 4 * steps;
   variant.pack = [merged](const ChannelGroup& group) { pack_dsp_matmul(group, merged); };
-  variant.code_bytes = [=, store = extra_store_bytes(layer)](int64_t pixels) {
-    const int64_t widened = std::min(steps / 2, (unroll + 3) / 4 * 2);
-    return written * ((merged ? 16 : 24) + 19 * pixels) + (widened * 15 + 4 * (22 + store)) * pixels + 170;
+  const int64_t batch = (unroll + 3) / 4;
+  const int64_t widened = steps / 2 < 2 * batch ? steps / 2 : batch + steps / 2 % batch;
+  variant.code = [=](const KernelShape& shape) {
+    return std::pair(
+        Piece{"dsp_matmul",
+              {{"steps", written},
+               {"pixel_steps", written * shape.pixels},
+               {"unmerged_steps", merged ? 0 : written},
+               {"far_steps", std::max<int64_t>(std::min(steps, unroll) - 16, 0) * (written > unroll * 3 / 2 ? 2 : 1)},
+               {"widened", widened * shape.pixels},
+               {"loops", int{written < steps} + int{widened < steps / 2}}}},
+        4 * shape.pixels);
   };
   return variant;
 }
@@ -163,7 +180,15 @@ Variant helium_matmul(const Int8Layer& layer, bool small_code) {
   const auto per_run = static_cast<double>(runs);
   return {family_of("helium", 3, 15, 1.85 * per_run + 3.1, 2.3 * per_run + 3.8), "SPRAT_HELIUM_MATMUL",
           fmt::format(", {}", unroll), [runs](const ChannelGroup& group) { pack_runs(group, 16, 16 * runs); },
-          [written](int64_t pixels) { return pixels == 1 ? 36 * written + 130 : 88 * written + 240; }};
+          [written, loops = written < runs](const KernelShape& shape) {
+            const bool is_tile = shape.pixels > 1;
+            return std::pair(Piece{"helium_matmul",
+                                   {{"runs", written},
+                                    {"tile_runs", is_tile ? written : 0},
+                                    {"loops", loops ? 1 + int{is_tile} : 0},
+                                    {"ragged", shape.channels % 4 != 0 ? shape.pixels : 0}}},
+                             shape.pixels);
+          }};
 }
 
 Variant matmul_variant(const Int8Layer& layer, const KernelWish& wish) {
@@ -174,11 +199,14 @@ Variant matmul_variant(const Int8Layer& layer, const KernelWish& wish) {
     case InstructionSet::Armv6m:
       return {family_of("thumb1", 1, 3, 3.7 * depth + 50, 3.7 * depth + 50), "SPRAT_THUMB1_MATMUL", "",
               [](const ChannelGroup& group) { pack_runs(group, 1, round_up(group.depth(), 4)); },
-              [odd = layer.channels.size() % 4 != 0](int64_t) { return odd ? 600 : 540; }};
+              [](const KernelShape& shape) {
+                return std::pair(Piece{"thumb1_matmul", {{"loop", shape.channels > 4}, {"ragged", is_ragged(shape)}}},
+                                 lanes_of(shape));
+              }};
     default:
       return {family_of("scalar", 4, 0, 2.55 * depth + 14, 3.45 * depth + 18), "SPRAT_SCALAR_MATMUL", "",
               [](const ChannelGroup& group) { pack_runs(group, 1, group.depth()); },
-              [](int64_t pixels) { return 400 * pixels + 190; }};
+              [count = layer.depth](const KernelShape& shape) { return scalar_matmul_code(count, shape); }};
   }
 }
 
@@ -187,10 +215,17 @@ Variant helium_depthwise(const Int8Layer& layer) {
   const int64_t taps = layer.depth;
   const auto count = static_cast<double>(taps);
   Variant eight{family_of("helium", 1, 7, 0, 0.94 * count + 2.5), "SPRAT_HELIUM_DEPTHWISE", "", pack_helium_depthwise,
-                [taps](int64_t) { return 28 * taps + 150; }};
-  Variant sixteen{family_of("helium paired", 1, 15, 0, (taps <= 9 ? 0.6 : 0.69) * count + 2.3),
-                  "SPRAT_HELIUM_PAIRED_DEPTHWISE", "", pack_paired_depthwise,
-                  [taps](int64_t) { return 46 * taps + 210; }};
+                [taps](const KernelShape& shape) {
+                  return std::pair(Piece{"helium_depthwise", {{"taps", taps}, {"ragged", shape.channels % 8 != 0}}}, 1);
+                }};
+  Variant sixteen{
+      family_of("helium paired", 1, 15, 0, (taps <= 9 ? 0.6 : 0.69) * count + 2.3), "SPRAT_HELIUM_PAIRED_DEPTHWISE", "",
+      pack_paired_depthwise, [taps](const KernelShape& shape) {
+        return std::pair(
+            Piece{"paired_depthwise",
+                  {{"taps", taps}, {"pointers", taps <= 9 ? taps : 0}, {"ragged", shape.channels % 16 != 0}}},
+            1);
+      }};
   eight.family.lanes = 8;
   sixteen.family.lanes = 16;
   const auto cost = [&](const KernelFamily& family) {
@@ -207,14 +242,26 @@ Variant depthwise_variant(const Int8Layer& layer, const KernelWish& wish) {
     const bool wide = taps <= 9 && !wish.small_code && !wish.has_palette;
     return {family_of("dsp", 1, 3, 0, cost(2.5, 11)), "SPRAT_DSP_DEPTHWISE", fmt::format(", {}", int{wide}),
             [wide](const ChannelGroup& group) { pack_dsp_depthwise(group, wide); },
-            [taps, store = extra_store_bytes(layer)](int64_t) { return 40 * taps + 200 + 4 * store; }};
+            [taps, wide](const KernelShape& shape) {
+              return std::pair(Piece{"dsp_depthwise",
+                                     {{"pairs", taps / 2},
+                                      {"odd", taps % 2},
+                                      {"narrow_pairs", wide ? 0 : taps / 2},
+                                      {"ragged", shape.channels % 4 != 0}}},
+                               4);
+            }};
   }
   if (wish.core.instructions == InstructionSet::Helium) return helium_depthwise(layer);
   const bool is_armv6m = wish.core.instructions == InstructionSet::Armv6m;
-  return {
-      family_of("scalar", 1, 0, 0, is_armv6m ? cost(10, 45) : cost(5.3, 16)), "SPRAT_SCALAR_DEPTHWISE", "",
-      [](const ChannelGroup& group) { pack_runs(group, 1, group.depth()); },
-      [bytes = (is_armv6m ? 640 : 540) * (layer.channels.size() % 4 == 0 ? 10 : 17) / 10](int64_t) { return bytes; }};
+  return {family_of("scalar", 1, 0, 0, is_armv6m ? cost(10, 45) : cost(5.3, 16)), "SPRAT_SCALAR_DEPTHWISE", "",
+          [](const ChannelGroup& group) { pack_runs(group, 1, group.depth()); },
+          [batch = taps % 3 == 0 ? 3 : 1](const KernelShape& shape) {
+            return std::pair(Piece{"scalar_depthwise",
+                                   {{"products", batch * stores_of(shape)},
+                                    {"loop", shape.channels >= 8},
+                                    {"ragged", is_ragged(shape)}}},
+                             stores_of(shape));
+          }};
 }
 
 }  // namespace
@@ -229,19 +276,21 @@ std::optional<KernelFamily> int8_kernels(const Filters& filters, const KernelWis
       wish.is_depthwise ? variant : matmul_variant(*layer, {wish.core, false, true, wish.has_palette});
 
   KernelFamily family = variant.family;
-  family.pack = [layer = std::make_shared<const Int8Layer>(*layer), variant](int64_t first, int64_t count,
-                                                                             std::vector<uint8_t>& packed) {
+  const auto shared = std::make_shared<const Int8Layer>(*layer);
+  family.pack = [layer = shared, variant](int64_t first, int64_t count, std::vector<uint8_t>& packed) {
     for (int64_t start = first; start < first + count; start += variant.family.lanes) {
       variant.pack(ChannelGroup(*layer, start, first + count, packed));
     }
   };
-  family.define = [variant, compact, depth = layer->depth, output = layer->output_arguments(),
-                   is_depthwise = wish.is_depthwise](const KernelShape& shape, Source& source) {
+  family.define = [variant, compact, layer = shared, depth = layer->depth, is_depthwise = wish.is_depthwise](
+                      const KernelShape& shape, Source& source) {
     const std::string sizes = is_depthwise ? fmt::format("{}, {}, {}", depth, shape.channels, shape.pitch)
                                            : fmt::format("{}, {}, {}, {}, {}", shape.pixels, depth, shape.pitch,
                                                          shape.channels, shape.out_pitch);
     const Variant& chosen = shape.is_rare ? compact : variant;
-    return source.kernel(chosen.macro, sizes + ", " + output + chosen.extra_arguments, chosen.code_bytes(shape.pixels));
+    const auto [piece, stores] = chosen.code(shape);
+    return source.kernel(chosen.macro, sizes + ", " + layer->output_arguments() + chosen.extra_arguments,
+                         layer->with_stores(piece, stores));
   };
   return family;
 }

@@ -86,6 +86,16 @@ std::string Int8Layer::output_arguments() const {
   return fmt::format("{}, {}, {}, {}", zero, range.low, range.high, int{shifts});
 }
 
+Piece Int8Layer::with_stores(Piece piece, int64_t stores) const {
+  const int64_t limits = int{range.low > INT8_MIN} + int{range.high < INT8_MAX};
+  piece.features.insert(piece.features.end(), {{"stores", stores},
+                                               {"negatives", rounds_negatives() ? stores : 0},
+                                               {"limits", limits * stores},
+                                               {"shifts", shifts ? stores : 0},
+                                               {"wide_stores", range.high > INT8_MAX ? stores : 0}});
+  return piece;
+}
+
 std::optional<Int8Layer> fold_layer(const Filters& filters) {
   if (!is_symmetric_int8(filters)) return std::nullopt;
   const Bytes& stored = filters.weights.bytes();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "formats/c/code_size.h"
 #include "formats/c/filters.h"
 
 namespace sprat::c {
@@ -26,6 +27,8 @@ struct Int8Layer {
 
   bool rounds_negatives() const { return range.low < zero; }
   std::string output_arguments() const;
+  // A kernel's piece, with the code that rounds, limits and stores that many outputs.
+  Piece with_stores(Piece piece, int64_t stores) const;
   // Of a channel, for the kernels that round with an addition.
   int32_t offset(const Channel& channel) const { return (2 * zero + 1) * (1 << (channel.shift - 1)); }
 };

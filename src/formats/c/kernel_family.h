@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 
@@ -26,6 +27,20 @@ struct KernelShape {
   // It does so little of the layer's work that its size matters more than its speed.
   bool is_rare = false;
 };
+
+// Of a matrix product. One pixel has no pitch, so more layers can share its kernel.
+inline KernelShape tile_shape(int64_t pixels, int64_t channels, int64_t pitch, int64_t out_pitch,
+                              bool is_rare = false) {
+  return {pixels, channels, pixels > 1 ? pitch : 0, pixels > 1 ? out_pitch : 0, is_rare};
+}
+
+// For the size of a kernel that does four channels at a time: how many of them it has code for, whether a shorter group
+// follows full ones, and how many there are if that group has code of its own.
+inline int64_t lanes_of(const KernelShape& shape) { return std::min<int64_t>(shape.channels, 4); }
+inline bool is_ragged(const KernelShape& shape) { return shape.channels > 4 && shape.channels % 4 != 0; }
+inline int64_t stores_of(const KernelShape& shape) {
+  return lanes_of(shape) + (is_ragged(shape) ? shape.channels % 4 : 0);
+}
 
 // Kernels that share one layout of weights.
 struct KernelFamily {

@@ -4,6 +4,13 @@
 
 namespace sprat::c {
 
+Site Site::for_one_row(plan::BufferId buffer, int64_t offset) const {
+  Site site = *this;
+  site.in_steps_ = true;
+  site.one_row_ = {buffer, offset};
+  return site;
+}
+
 std::string Site::whole(plan::BufferId buffer) const { return fmt::format("arena + {}", offset(buffer)); }
 
 std::string Site::part(plan::BufferId buffer) const {
@@ -14,6 +21,7 @@ std::string Site::part(plan::BufferId buffer) const {
 }
 
 std::string Site::rows(plan::BufferId buffer, int64_t pitch, int64_t start) const {
+  if (one_row_ && one_row_->first == buffer) return fmt::format("{{{}, {}, 1}}", one_row_->second + start, pitch);
   return fmt::format("{{{}, {}, {}}}", offset(buffer) + start, pitch, plan_.ring_rows[buffer]);
 }
 
@@ -35,7 +43,9 @@ int64_t Lowering::rows_of(const Type& type) {
 
 std::string copy_statement(std::string_view to, std::string_view from, int64_t bytes, Source& source) {
   if (bytes == 0) return {};
-  source.count_code(24);
+  // Compilers do short copies themselves.
+  constexpr int64_t kShort = 64;
+  source.count({bytes <= kShort ? "short_copy" : "copy"});
   source.count_library("memcpy");
   return fmt::format("memcpy({}, {}, {});\n", to, from, bytes);
 }

@@ -15,9 +15,14 @@ class Site {
   Site(const plan::Workload& workload, const plan::Plan& plan, plan::TaskId task, bool in_steps)
       : workload_(workload), plan_(plan), task_(task), in_steps_(in_steps) {}
 
+  // For a layer that does step `row` as a part of this one, and writes that row of `buffer` at `offset`.
+  Site for_one_row(plan::BufferId buffer, int64_t offset) const;
+
   // If so, the layer's function does only step `row`.
   bool in_steps() const { return in_steps_; }
   int64_t offset(plan::BufferId buffer) const { return plan_.offsets[buffer]; }
+  // Whether finding one of its rows takes a division.
+  bool is_ring(plan::BufferId buffer) const { return plan_.ring_rows[buffer] > 1; }
   int64_t scratch() const { return plan_.scratch_offsets[task_]; }
   int64_t carry() const { return plan_.carry_offsets[task_]; }
 
@@ -35,6 +40,7 @@ class Site {
   const plan::Plan& plan_;
   plan::TaskId task_;
   bool in_steps_;
+  std::optional<std::pair<plan::BufferId, int64_t>> one_row_;
 };
 
 // For Layer::extra_stack. Most of it is for the C library, whose sine takes the most.
@@ -91,7 +97,7 @@ std::optional<Layer> transposed_layer(const Node& node, Lowering& lowering);
 std::optional<Layer> recurrent_layer(const Node& node, Lowering& lowering);
 std::optional<Layer> softmax_layer(const Node& node, Lowering& lowering);
 // The operator's own program. Throws Unsupported if it has none.
-Layer program_layer(const Node& node, Lowering& lowering);
+Layer program_layer(const Node& node, Lowering& lowering, bool is_inlined = false);
 
 struct Step;
 // A Conv or FullyConnected, with the addition that alone reads its result.

@@ -23,7 +23,7 @@ struct LongLayer {
   int64_t depth = 0;
   ElementType weights_element = ElementType::I8;
   int32_t input_zero = 0;
-  bool rounds_once = false;
+  bool rounds_once = false, shifts = false, has_limits = false;
   std::vector<Scaling> scalings;
   // What a matrix product takes off the weights to store them as int8.
   int32_t weight_offset = 0;
@@ -33,6 +33,15 @@ struct LongLayer {
   int64_t weight_size() const { return static_cast<int64_t>(size_of(weights_element)); }
   int16_t weight(int64_t channel, int64_t end, int64_t k, int32_t offset) const {
     return static_cast<int16_t>(channel < end && k < depth ? weights[channel * depth + k] - offset : 0);
+  }
+  // A kernel's piece, with the code that scales and stores that many outputs.
+  Piece with_stores(Piece piece, int64_t stores) const {
+    const auto each = [&](bool has) { return has ? stores : 0; };
+    piece.features.insert(piece.features.end(), {{"once", each(rounds_once && !shifts)},
+                                                 {"twice", each(!rounds_once && !shifts)},
+                                                 {"shifts", each(shifts)},
+                                                 {"limits", each(has_limits)}});
+    return piece;
   }
   void append_scalings(int64_t first, int64_t lanes, int64_t end, std::vector<uint8_t>& packed) const {
     for (int64_t channel = first; channel < first + lanes; ++channel) {
@@ -83,7 +92,9 @@ std::optional<LongLayer> long_layer(const Filters& filters) {
   LongLayer layer{.depth = filters.depth(),
                   .weights_element = type.element,
                   .input_zero = filters.input.zero_point(),
-                  .rounds_once = rounds_once};
+                  .rounds_once = rounds_once,
+                  .shifts = shifts,
+                  .has_limits = range.low > filters.result.lowest() || range.high < filters.result.highest()};
   layer.weight_offset = static_cast<int32_t>((type.element == ElementType::U8 ? 128 : 0) - zero);
   layer.coding = fmt::format("{}, {}, {}, {}, {}, {}, {}", stored_format(filters.input.element).value_or(0),
                              stored_format(filters.result.element).value_or(0), int{rounds_once}, int{shifts},
@@ -120,10 +131,13 @@ KernelFamily long_depthwise(const std::shared_ptr<const LongLayer>& layer, const
     }
   };
   family.define = [layer](const KernelShape& shape, Source& source) {
-    source.count_library("int64_t");
     return source.kernel("SPRAT_LONG_DEPTHWISE",
                          fmt::format("{}, {}, {}, {}", layer->depth, shape.channels, shape.pitch, layer->coding),
-                         source.scaled_code(shape.channels % 4 == 0 ? 540 : 640));
+                         layer->with_stores({"long_depthwise",
+                                             {{"products", (layer->depth % 3 == 0 ? 3 : 1) * stores_of(shape)},
+                                              {"loop", shape.channels >= 8},
+                                              {"ragged", is_ragged(shape)}}},
+                                            stores_of(shape)));
   };
   return family;
 }
@@ -138,7 +152,7 @@ void add_run_time_packing(KernelFamily& family, const std::shared_ptr<const Long
     for (const Scaling& scaling : std::span(layer->scalings).first(are_equal ? 1 : layer->scalings.size())) {
       words.insert(words.end(), scaling.begin(), scaling.end());
     }
-    source.count_code(200);
+    source.count({"pack_long", {{"padded", layer->depth % 8 != 0}}});
     return fmt::format(
         "sprat_pack_long({0}, {1}, {2} + {3} * {4}, {5}, &(const sprat_long_packing){{{6}, {7}, {8}, {3}}});\n", to,
         from, source.constant(Tensor::of(words)), are_equal ? 0 : 4, first, matrix,
@@ -178,19 +192,28 @@ KernelFamily long_matmul(const std::shared_ptr<const LongLayer>& layer, bool wid
   };
   add_run_time_packing(family, layer, dot.run);
   family.define = [=](const KernelShape& shape, Source& source) {
-    source.count_library("int64_t");
     const int64_t pitch = shape.pixels == 1 ? 0 : widens ? padded : shape.pitch / 2;
     const bool is_inlined = dot.macro == "SPRAT_SCALAR_LONG_DOT";
-    const int64_t steps = std::min<int64_t>((layer->depth + 3) / 4, 4 + (layer->depth + 3) / 4 % 4);
-    const int64_t dot_bytes =
-        is_inlined ? 100 + 80 * shape.pixels : 56 + steps * (16 + 28 * shape.pixels) * (dot.run == 8 ? 6 : 10) / 10;
+    const int64_t steps = in_fours(dot.run == 8 ? (layer->depth - 1) / 8 : (layer->depth + 3) / 4);
+    const Piece dot_code = is_inlined ? Piece{"inlined_dot"}
+                                      : Piece{"long_dot", {{"steps", steps}, {"pixel_steps", steps * shape.pixels}}};
+    const int64_t terms = !is_inlined ? 0 : size == 2 ? 1 : unrolled(std::min<int64_t>(layer->depth, 256));
+    const Piece code{"long_matmul",
+                     {{"terms", terms * shape.pixels},
+                      {"long_terms", is_inlined && layer->depth > 256 ? shape.pixels : 0},
+                      {"wide", size == 2 ? shape.pixels : 0},
+                      {"widened", widens ? unrolled(layer->depth) : 0},
+                      {"widened_pixels", widens ? shape.pixels - 1 : 0},
+                      {"offsets", layer->weight_offset != 0 ? unrolled(layer->depth) : 0},
+                      {"loop", shape.channels > 2},
+                      {"odd", shape.channels > 2 ? shape.channels % 2 * shape.pixels : 0}}};
     const std::string function =
-        source.kernel(dot.macro, fmt::format("{}, {}, {}, {}", shape.pixels, layer->depth, pitch, size), dot_bytes);
+        source.kernel(dot.macro, fmt::format("{}, {}, {}, {}", shape.pixels, layer->depth, pitch, size), dot_code);
     return source.kernel(
         "SPRAT_LONG_MATMUL",
         fmt::format("{}, {}, {}, {}, {}, {}, {}, {}, {}", function, shape.pixels, layer->depth, shape.pitch,
                     shape.channels, shape.out_pitch, size, layer->weight_offset, layer->coding),
-        source.scaled_code(100 + (widens ? 200 : 100) * shape.pixels + (shape.channels < 4 ? 130 : 0)));
+        layer->with_stores(code, shape.pixels * std::min<int64_t>(shape.channels, 2)));
   };
   return family;
 }

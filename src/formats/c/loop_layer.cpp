@@ -30,7 +30,7 @@ class LoopText {
       std::erase_if(declared_, [&](size_t id) { return innermost_.contains(id); });
     }
     if (in_strips()) {
-      source_.count_code(30);
+      source_.count({"strips_loop"});
       text = fmt::format(
           "for (int32_t at = 0; at < {0}; at += {1}) {{\n  const int32_t count = {0} - at < {1} ? {0} - at : "
           "{1};\n{2}}}\n",
@@ -47,7 +47,7 @@ class LoopText {
   bool in_strips() const { return nest_.passes().size() > 1; }
 
   std::string loop(size_t axis, std::string_view first, std::string_view end, std::string_view body) {
-    source_.count_code(8 + 6 * std::ssize(nest_.streams()));
+    source_.count({"loop", {{"streams", std::ssize(nest_.streams())}}});
     return fmt::format("for (int32_t i{0} = {1}; i{0} < {2}; ++i{0}) {{\n{3}}}\n", axis, first, end, indented(body));
   }
 
@@ -187,7 +187,7 @@ class Loop {
     for (size_t index = 0; const LoopNest::Stream& stream : loops.streams()) {
       starts += fmt::format("{}int8_t *const p{} = {};\n", stream.is_written ? "" : "const ", index++,
                             start_of(stream.value, site, source));
-      source.count_code(site.in_steps() ? 20 : 6);
+      source.count({"stream"});
     }
     return starts + LoopText(loops, site, source).of(steps_);
   }

@@ -116,16 +116,17 @@ class RunTimeProduct {
       text = fmt::format("sprat_gather_lines(scratch + {}, {}, {}, {});\n", packed_bytes_, in, rows_.element(),
                          rows_.matrix(tile));
       in = fmt::format("scratch + {}", packed_bytes_);
-      source.count_code(60);
+      source.count({"gather_lines"});
     }
-    source.count_code(50);
+    source.count({"matmul_rows", {{"loop", end - first > tile}}});
     text += fmt::format("{}({}, scratch, out + row * {} + first * {}, scratch + {});\n",
-                        family_.define({tile, part_, pitch(), out_pitch()}, source), in, out_pitch(), out_element(),
-                        kernel_scratch());
+                        family_.define(tile_shape(tile, part_, pitch(), out_pitch()), source), in, out_pitch(),
+                        out_element(), kernel_scratch());
     return fmt::format("for (int32_t row = {}; row < {}; row += {}) {{\n{}}}\n", first, end, tile, indented(text));
   }
 
   std::string text(const Site& site, Source& source) const {
+    if (parts_ > 1) source.count({"parts"});
     // The last part may repeat some columns.
     std::string part =
         fmt::format("const int32_t first = part < {} ? part * {} : {};\n", parts_ - 1, part_, columns_.count - part_);
@@ -145,7 +146,7 @@ class RunTimeProduct {
       if (leading_[axis] == 1) continue;
       text =
           fmt::format("for (int32_t i{0} = 0; i{0} < {1}; ++i{0}) {{\n{2}}}\n", axis, leading_[axis], indented(text));
-      source.count_code(40);
+      source.count({"matrices"});
     }
     return fmt::format("int8_t *const scratch = arena + {};\n{}", site.scratch(), text);
   }

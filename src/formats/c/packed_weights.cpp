@@ -66,7 +66,7 @@ std::string PackedWeights::for_each_part(const std::string& body, int64_t buffer
   std::string text = tiles_ || !reader_.empty() ? fmt::format("void *const weights = arena + {};\n", buffer)
                                                 : fmt::format("const void *const weights = {};\n", address);
   if (!reader_.empty()) {
-    source.count_code(40);
+    source.count({"read_weights"});
     const std::string to =
         tiles_ ? fmt::format("arena + {}", buffer + part_bytes_ + kTileSlack - stored_part_bytes()) : "weights";
     text +=
@@ -75,7 +75,7 @@ std::string PackedWeights::for_each_part(const std::string& body, int64_t buffer
   }
   if (tiles_) text += tiles_->unpacking("weights", address, source);
   if (parts_ == 1) return text + body;
-  source.count_code(40);
+  source.count({"parts"});
   return fmt::format("for (int32_t part = 0; part < {}; ++part) {{\n{}}}\n", parts_, indented(text + body));
 }
 

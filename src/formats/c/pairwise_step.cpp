@@ -41,14 +41,33 @@ std::optional<Pairwise> pairwise_of(const Node& node, const Binary& binary) {
                   swaps};
 }
 
-// For a sum of int8, what each value of b adds.
-Tensor terms_of(const Ints& fields) {
+sprat_pairwise record_of(const Ints& fields) {
   const std::vector<int32_t> words(fields.begin(), fields.end());
   sprat_pairwise pairwise{};
   std::memcpy(&pairwise, words.data(), sizeof pairwise);
+  return pairwise;
+}
+
+// For a sum of int8, what each value of b adds.
+Tensor terms_of(const sprat_pairwise& pairwise) {
   std::vector<int32_t> terms(256);
   for (int32_t b = INT8_MIN; b <= INT8_MAX; ++b) terms[b & 255] = sprat_pairwise_term(b, &pairwise);
   return Tensor::of(terms);
+}
+
+Piece pairwise_piece(std::string kind, const sprat_pairwise& p, int64_t copies, bool has_table) {
+  const bool scales_b = !p.multiplies && !has_table;
+  const int64_t multipliers = int{p.multiplier != SPRAT_HALF} + int{scales_b && p.b_multiplier != SPRAT_HALF};
+  const int32_t highest = p.bytes == 1 ? INT8_MAX : INT16_MAX;
+  const auto each = [&](bool has) { return has ? copies : 0; };
+  return {std::move(kind),
+          {{"copies", copies},
+           {"sums", each(scales_b)},
+           {"shifts_b", each(scales_b && p.b_shift > 0)},
+           {"multipliers", multipliers * copies},
+           {"negatives", each(p.low < p.zero)},
+           {"limits", each(p.low >= -highest || p.high < highest)},
+           {"wide_product", each(p.multiplies && p.bytes == 2 && multipliers > 0)}}};
 }
 
 }  // namespace
@@ -59,9 +78,8 @@ std::optional<Step> pairwise_step(const Node& node, const Lowering& lowering) {
   if (binary == nullptr || binary->kind > BinaryKind::Mul) return std::nullopt;
   const ElementType element = node.result()->type().element;
   const auto suits = [&](const Value* value) {
-    const Type& type = value->type();
-    return is_per_tensor(type, element) &&
-           (element == ElementType::I8 || (element == ElementType::I16 && type.zero_point() == 0));
+    return is_per_tensor(value->type(), element) &&
+           (element == ElementType::I8 || (element == ElementType::I16 && value->type().zero_point() == 0));
   };
   if (!suits(node.result()) || !std::ranges::all_of(node.inputs(), suits)) return std::nullopt;
   const std::optional<Pairwise> pairwise = pairwise_of(node, *binary);
@@ -72,8 +90,12 @@ std::optional<Step> pairwise_step(const Node& node, const Lowering& lowering) {
   const std::string fields = join(pairwise->fields, ", ");
   Step step{
       .node = &node, .operands = {node.input(0), node.input(1)}, .kernel = "pairwise", .cost = is_helium ? 4.5 : 15};
+  const sprat_pairwise record = record_of(pairwise->fields);
+  const Type& type = node.result()->type();
+  // A run does four elements at a time, and then the rest.
+  const int64_t copies = type.rank() > 0 && type.size(type.rank() - 1) % 4 == 0 ? 4 : 5;
   step.on_elements = [=](const Step::Names& in, const std::string& out, Source& source) {
-    source.count_code(core.instructions == InstructionSet::Armv6m ? 210 : 80);
+    source.count(pairwise_piece("pairwise", record, 1, false));
     return fmt::format("{} = ({})sprat_pairwise_one({}, {}, &(const sprat_pairwise){{{}}});\n", out, type_name(element),
                        in[a], in[1 - a], fields);
   };
@@ -82,18 +104,19 @@ std::optional<Step> pairwise_step(const Node& node, const Lowering& lowering) {
     // The table takes 1 KB.
     const bool has_table = binary->kind != BinaryKind::Mul && node.result()->type().element_count() >= 1024;
     step.cost = has_table ? 11 : 15;
-    step.on_runs = [=, words = pairwise->fields](const Step::Names& in, const std::string& out,
-                                                 const std::string& count, Source& source) {
-      source.count_code(core.instructions == InstructionSet::Armv6m ? 620 : 250);
+    step.on_runs = [=](const Step::Names& in, const std::string& out, const std::string& count, Source& source) {
+      source.count(pairwise_piece("pairwise_run", record, copies, has_table));
       return fmt::format("sprat_pairwise_run({}, {}, {}, {}, {}, &(const sprat_pairwise){{{}}});\n", in[a], in[1 - a],
-                         out, count, has_table ? source.constant(terms_of(words)) : "NULL", fields);
+                         out, count, has_table ? source.constant(terms_of(record)) : "NULL", fields);
     };
     return step;
   }
   step.on_runs = [=](const Step::Names& in, const std::string& out, const std::string& count, Source& source) {
-    source.count_code(16);
-    return fmt::format("{}({}, {}, {}, {});\n", source.kernel("SPRAT_HELIUM_PAIRWISE", fields, 160), in[a], in[1 - a],
-                       out, count);
+    source.count({"pairwise_call"});
+    return fmt::format(
+        "{}({}, {}, {}, {});\n",
+        source.kernel("SPRAT_HELIUM_PAIRWISE", fields, pairwise_piece("helium_pairwise", record, 1, false)), in[a],
+        in[1 - a], out, count);
   };
   return step;
 }

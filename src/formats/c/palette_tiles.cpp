@@ -81,8 +81,8 @@ std::string PaletteTiles::unpacking(const std::string& to, const std::string& fr
   const std::vector<int32_t> shape = {checked_int32(bits_), checked_int32(groups_), checked_int32(before_),
                                       checked_int32(count_), checked_int32(after_)};
   source.count_call("sprat_unpack_tile", 4);
-  return fmt::format("sprat_unpack_tile({}, {}, {}, &{}.value);\n", to, from, source.constant(Tensor::of(palette_)),
-                     source.record("sprat_palette_tile", shape));
+  return fmt::format("SPRAT_ONE_COPY(sprat_unpack_tile)({}, {}, {}, &{}.value);\n", to, from,
+                     source.constant(Tensor::of(palette_)), source.record("sprat_palette_tile", shape));
 }
 
 }  // namespace sprat::c

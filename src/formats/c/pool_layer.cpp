@@ -1,6 +1,7 @@
 // Pooling, and means of each channel, for int8, uint8, int16 and floats.
 
 #include <algorithm>
+#include <bit>
 
 #include "formats/c/slide.h"
 #include "ops/fixed_point.h"
@@ -47,9 +48,16 @@ Layer channel_sums_layer(const Node& node, const AroundAxis& around, Lowering& l
                 .carry = 4 * lanes,
                 .cost = cost,
                 .cost_in_steps = cost + static_cast<double>(rows * (40 + 5 * lanes))};
-  layer.write = [=](const Site& site, Source& source) {
-    source.count_code(lanes % 4 == 0 ? 240 : 330);
-    source.count_library(type.is_quantized() ? "divide" : "float_divide");
+  layer.write = [=, node = &node](const Site& site, Source& source) {
+    source.count({type.is_quantized() ? "sums" : "float_sums",
+                  {{"whole", lanes >= 4},
+                   {"loop", lanes >= 8},
+                   {"lone_lanes", lanes % 4},
+                   {"bytes", element == 1 && lanes >= 4},
+                   {"rescales", node->is<Reduce>()},
+                   {"items", around.outer > 1},
+                   {"divides", (!type.is_quantized() || node->is<Pool>()) &&
+                                   !std::has_single_bit(static_cast<uint64_t>(around.size))}}});
     const bool in_steps = site.in_steps();
     const auto start = [&](const std::string& first, int64_t elements) {
       return around.outer > 1 ? fmt::format("{} + item * {}", first, elements * element) : first;
@@ -73,6 +81,27 @@ Layer channel_sums_layer(const Node& node, const AroundAxis& around, Lowering& l
   return layer;
 }
 
+Piece pool_piece(const Slide& slide, bool is_float, bool averages, bool clamps, bool in_steps) {
+  const Window& window = slide.window;
+  const int64_t channels = slide.pixel / slide.out_element;
+  const bool is_power_of_two = std::has_single_bit(static_cast<uint64_t>(slide.kernel[0] * slide.kernel[1]));
+  const int64_t words = averages ? 0 : unrolled(slide.pixel / 4);
+  return {is_float ? "float_pool" : "pool",
+          {{"averages", averages},
+           {"maxima", !averages},
+           {"clamps", clamps},
+           {"divides", averages && (window.is_padded() || (!is_float && !is_power_of_two))},
+           {"padded", window.is_padded()},
+           {"padded_before", int{window.pad_before[0] > 0} + int{window.pad_before[1] > 0}},
+           {"whole", averages && channels >= 4},
+           {"lone_lanes", averages ? channels % 4 : 0},
+           {"byte_sums", averages && slide.out_element == 1 && channels >= 4},
+           {"words", words},
+           {"unpadded_words", window.is_padded() ? 0 : words},
+           {"bytes", !averages && slide.pixel % 4 != 0},
+           {"one_row", slide.out_height == 1 || in_steps}}};
+}
+
 Layer sliding_layer(const Slide& slide, const Type& type, bool averages, const Activation& limits, bool clamps) {
   Layer layer{.task = slide.task(1), .kernel = "pool"};
   layer.task.scratch = layer.task.scratch_in_steps = averages ? 4 * slide.pixel / slide.out_element : 0;
@@ -80,8 +109,7 @@ Layer sliding_layer(const Slide& slide, const Type& type, bool averages, const A
       3.0 * static_cast<double>(slide.images * slide.out_pixels() * slide.pixel * slide.kernel[0] * slide.kernel[1]);
   layer.task.cost_in_steps = layer.task.cost + 50.0 * static_cast<double>(slide.out_height);
   layer.write = [=](const Site& site, Source& source) {
-    source.count_driver("pool", slide.window.is_padded() ? 540 : 340);
-    if (averages || slide.out_element == 4) source.count_library(slide.out_element == 4 ? "float_divide" : "divide");
+    source.count(pool_piece(slide, !type.is_quantized(), averages, clamps, site.in_steps()));
     const std::string call =
         fmt::format("sprat_pool_rows(arena, &layer, {}, {});\n", slide.image(), site.row_range(slide.out_height));
     return fmt::format(

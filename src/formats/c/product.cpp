@@ -1,5 +1,7 @@
 #include "formats/c/product.h"
 
+#include <bit>
+
 #include "support/checked_math.h"
 #include "support/error.h"
 
@@ -25,9 +27,6 @@ Product::Product(const Slide& slide, const Filters& filters, int64_t groups, Ker
     patch_ = round_up(slide_.kernel[0] * slide_.kernel[1] * slide_.pixel / groups_, 4);
     const int64_t runs = slide_.kernel[0] * (groups_ > 1 || slide_.window.dilation[1] > 1 ? slide_.kernel[1] : 1);
     const bool is_helium = lowering.core.instructions == InstructionSet::Helium;
-    const bool clips = slide_.window.is_padded() || slide_.has_gaps() || runs > slide_.kernel[0];
-    gathering_bytes_ =
-        (is_helium ? 25 : 80) * std::min<int64_t>(slide_.kernel[0], 3) + (clips ? (is_helium ? 330 : 500) : 240);
     const double per_byte = is_helium ? 0.2 : 0.7;
     gathering_cost_ = per_byte * static_cast<double>(patch_) + 8.0 * static_cast<double>(runs) + 20;
   }
@@ -71,13 +70,57 @@ double Product::cost(int64_t pixels) const {
          static_cast<double>(pixels) * besides;
 }
 
+Piece Product::piece(const Site& site) const {
+  const int64_t pixels = site.in_steps() || slide_.has_gaps() ? slide_.out_width : slide_.out_pixels();
+  const bool has_rest = pixels > tile_ && pixels % tile_ != 0;
+  Piece piece{patch_ > 0 ? "conv" : "pointwise",
+              {{"rest", has_rest}, {"adds", residual_ ? 1 + int{has_rest} : 0}, {"one_pixel", pixels == 1}}};
+  if (patch_ == 0) return piece;
+
+  const Window& window = slide_.window;
+  const int64_t tap = slide_.pixel / groups_, run = slide_.kernel[1] * tap;
+  const auto is_clipped = [&](size_t axis, int64_t inputs, int64_t outputs) {
+    return window.pad_before[axis] > 0 ||
+           (outputs - 1) * window.stride[axis] - window.pad_before[axis] + window.extent(slide_.kernel, axis) > inputs;
+  };
+  const bool clips_rows = is_clipped(0, slide_.height, slide_.out_height),
+             clips_columns = is_clipped(1, slide_.width, slide_.out_width);
+  const bool by_taps = window.dilation[1] > 1 || groups_ > 1;
+  const bool has_inside =
+      !by_taps && slide_.width >= slide_.kernel[1] && slide_.height >= window.extent(slide_.kernel, 0);
+  const int64_t runs = has_inside ? unrolled_outer(slide_.kernel[0]) : 0;
+  const int64_t word_runs = tap % 4 == 0 ? runs : 0;
+  const auto is_odd = [](int64_t dilation) { return !std::has_single_bit(static_cast<uint64_t>(dilation)); };
+  piece.features.insert(piece.features.end(), {{"inside", has_inside},
+                                               {"runs", runs},
+                                               {"block_runs", run >= 16 ? runs : 0},
+                                               {"word_runs", run % 16 >= 4 ? runs : 0},
+                                               {"byte_runs", run % 4 != 0 ? runs : 0},
+                                               {"aligned_block_runs", run >= 16 ? word_runs : 0},
+                                               {"ring_runs", site.is_ring(slide_.input) ? runs : 0},
+                                               {"clips", clips_rows || clips_columns || !has_inside},
+                                               {"clips_rows", clips_rows},
+                                               {"clips_columns", clips_columns},
+                                               {"tall", slide_.kernel[0] > 1},
+                                               {"wide", slide_.kernel[1] > 1},
+                                               {"by_taps", by_taps},
+                                               {"aligned", tap % 4 == 0},
+                                               {"dilated", int{window.dilation[0] > 1} + int{window.dilation[1] > 1}},
+                                               {"divides", is_odd(window.dilation[0]) || is_odd(window.dilation[1])},
+                                               {"one_row", slide_.out_height == 1 || site.in_steps()},
+                                               {"one_column", slide_.out_width == 1},
+                                               {"gaps", slide_.has_gaps()}});
+  return piece;
+}
+
 std::string Product::descriptor(const Site& site, Source& source) const {
   const int64_t pixels = site.in_steps() || slide_.has_gaps() ? slide_.out_width : slide_.out_pixels();
   const int64_t tile = pixels >= tile_ ? tile_ : 1;
   const auto kernel = [&](int64_t count) {
-    const KernelShape shape{count, weights_.channels_in_part(), patch_ > 0 ? patch_ : slide_.pixel, slide_.out_pixel,
-                            count < tile && 12 * (pixels % tile) <= pixels};
-    return family_.define(shape, source);
+    const bool is_rare = count < tile && 12 * (pixels % tile) <= pixels;
+    return family_.define(
+        tile_shape(count, weights_.channels_in_part(), patch_ > 0 ? patch_ : slide_.pixel, slide_.out_pixel, is_rare),
+        source);
   };
   const std::string whole_tile = kernel(tile);
   const std::string rest = pixels % tile == 0 ? "NULL" : kernel(1);
@@ -95,7 +138,7 @@ std::string Product::descriptor(const Site& site, Source& source) const {
 
 std::string Product::text(const Site& site, int64_t buffer, Source& source) const {
   const std::string driver = patch_ > 0 ? "conv" : "pointwise";
-  source.count_driver(driver, 70 + gathering_bytes_ + (residual_ ? 50 : 0));
+  source.count_driver(piece(site));
   std::string in_start = groups_ > 1 ? fmt::format("part * {}", slide_.pixel / groups_) : "0";
   std::string out_start = weights_.start_of_part(slide_.out_element);
   if (slide_.images > 1) {

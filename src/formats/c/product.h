@@ -31,6 +31,7 @@ class Product {
 
   double cost(int64_t pixels) const;
   int64_t kernel_scratch() const { return round_up(tile_ * (patch_ + family_.scratch_per_pixel), 4); }
+  Piece piece(const Site& site) const;
   std::string descriptor(const Site& site, Source& source) const;
   std::string text(const Site& site, int64_t buffer, Source& source) const;
 
@@ -42,7 +43,6 @@ class Product {
   int64_t patch_ = 0;
   int64_t tile_ = 1;
   double gathering_cost_ = 0;
-  int64_t gathering_bytes_ = 0;
   std::optional<Residual> residual_;
 };
 

@@ -43,12 +43,12 @@ std::shared_ptr<const Program> row_program(const Node& node) {
 
 }  // namespace
 
-Layer program_layer(const Node& node, Lowering& lowering) {
+Layer program_layer(const Node& node, Lowering& lowering, bool is_inlined) {
   const auto whole = std::make_shared<const Program>(node);
   const std::shared_ptr<const Program> by_row = row_program(node);
   const int64_t rows = Lowering::rows_of(node.result()->type());
 
-  Layer layer{.kernel = "generic"};
+  Layer layer{.kernel = "generic", .inlines_calls = is_inlined};
   plan::Task& task = layer.task;
   layer.extra_stack = kStackOfGenericKernels;
   std::vector<std::optional<plan::Read>> reads;
@@ -69,15 +69,15 @@ Layer program_layer(const Node& node, Lowering& lowering) {
     task.cost_in_steps = task.cost + 100.0 * static_cast<double>(rows);
   }
 
-  layer.write = [whole, by_row, reads, writes = task.writes, uses_section = lowering.options.weight_buffer == 0](
-                    const Site& site, Source& source) {
+  layer.write = [whole, by_row, is_inlined, reads, writes = task.writes,
+                 uses_section = lowering.options.weight_buffer == 0](const Site& site, Source& source) {
     Addresses addresses{.scratch = fmt::format("arena + {}", site.scratch()), .uses_section = uses_section};
     for (const std::optional<plan::Read>& read : reads) {
       addresses.inputs.push_back(!read ? "" : read->window ? site.part(read->buffer) : site.whole(read->buffer));
     }
     for (const plan::BufferId written : writes) addresses.outputs.push_back(site.part(written));
     const Program& program = site.in_steps() ? *by_row : *whole;
-    return calls_text(program, program.calls(), addresses, source);
+    return calls_text(program, program.calls(), addresses, source, is_inlined);
   };
   return layer;
 }

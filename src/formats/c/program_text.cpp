@@ -20,7 +20,8 @@ std::string slot_text(const Slot& slot, const Program& program, const Addresses&
   }
 }
 
-std::string call_text(const Call& call, const Program& program, const Addresses& addresses, Source& source) {
+std::string call_text(const Call& call, const Program& program, const Addresses& addresses, Source& source,
+                      bool is_inlined) {
   std::string arguments;
   for (size_t index = 0; index < call.arguments.size(); ++index) {
     const auto& value = call.arguments[index].value;
@@ -35,7 +36,8 @@ std::string call_text(const Call& call, const Program& program, const Addresses&
       arguments += std::to_string(std::get<int64_t>(value));
     }
   }
-  const std::string text = fmt::format("{}({})", call.kernel.name, arguments);
+  const std::string text = is_inlined ? fmt::format("{}({})", call.kernel.name, arguments)
+                                      : fmt::format("SPRAT_ONE_COPY({})({})", call.kernel.name, arguments);
   return call.kernel.can_fail ? fmt::format("if ({} != 0) return 1;\n", text) : text + ";\n";
 }
 
@@ -45,12 +47,17 @@ std::string calls_text(const Program& program, std::span<const Call> calls, cons
                        bool are_inlined) {
   std::string text;
   for (const Call& call : calls) {
-    text += call_text(call, program, addresses, source);
-    if (are_inlined) {
-      source.count_inlined(call.kernel.name);
-    } else {
+    const int64_t before = source.constant_bytes();
+    text += call_text(call, program, addresses, source, are_inlined);
+    if (!are_inlined) {
       source.count_call(call.kernel.name, std::ssize(call.arguments));
+      continue;
     }
+    source.count({fmt::format("inlined:{}", call.kernel.name)});
+    source.count({"inlined_call"});
+    // Records and walks fold away, but tables of functions stay.
+    constexpr int64_t kMostFolded = 128;
+    if (source.constant_bytes() - before <= kMostFolded) source.discount_constants(source.constant_bytes() - before);
   }
   return text;
 }

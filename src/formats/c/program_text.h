@@ -13,7 +13,8 @@ struct Addresses {
   bool uses_section = false;
 };
 
-// Statements that make some of a program's calls, and return 1 if one fails. `are_inlined` says how to count the code.
+// Statements that make some of a program's calls, and return 1 if one fails. `are_inlined` is for a layer that
+// inlines_calls.
 std::string calls_text(const Program& program, std::span<const Call> calls, const Addresses& addresses, Source& source,
                        bool are_inlined = false);
 // An expression for the address of a copy of the record.

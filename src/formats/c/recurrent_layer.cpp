@@ -117,7 +117,9 @@ class Recurrence {
     const bool is_float = !node_->input(0)->type().is_quantized();
     const auto call = [&](std::string_view name, const std::string& arguments) {
       const std::string kernel = fmt::format("sprat_{}_{}", name, is_float ? "f32" : "quantized");
-      source.count_inlined(kernel, name == "gru_reset" ? 300 : is_float ? 1500 : 700);
+      source.count(
+          {kernel,
+           {{"resets_first", resets_first()}, {"clips", node_->is<Lstm>() && node_->as<Lstm>().cell_clip > 0}}});
       return fmt::format("{}((const void *)sums, {}, (void *)hidden, {}{});\n", kernel, units_, arguments,
                          scales_text(source));
     };
@@ -135,7 +137,7 @@ class Recurrence {
                       index * units_ * sum_bytes_, gate.weights.start_of_part(sum_bytes_), kernel_scratch());
       text += fmt::format("{{\n{}}}\n",
                           indented(gate.weights.for_each_part(product, site.scratch() + buffers[index], source)));
-      source.count_code(28);
+      source.count({"gate"});
     }
     if (node_->is<Gru>()) return text + call("gru_step", resets_first() ? "0" : "1");
     const float clip = node_->as<Lstm>().cell_clip;
@@ -155,7 +157,7 @@ class Recurrence {
     step += step_text(site, buffers, source);
     step += copy_statement(fmt::format("{} + row * {}", site.whole(outputs_[0]), units_ * element), "hidden",
                            units_ * element, source);
-    source.count_code(100);
+    source.count({"recurrence", {{"items", x.size(0) > 1}, {"steps", x.size(1) > 1}}});
     return fmt::format(
         "{}int8_t *const sums = arena + {};\nfor (int32_t item = 0; item < {}; ++item) {{\n"
         "  int8_t *const hidden = {} + item * {};\n  for (int32_t step = 0; step < {}; ++step) {{\n{}  }}\n}}\n",

@@ -1,6 +1,7 @@
 #include "formats/c/routine.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 
 #include "formats/c/fusion.h"
@@ -75,11 +76,23 @@ std::string interleaved(const plan::Stage& stage, const std::vector<std::string>
   for (size_t member = 0; member < calls.size(); ++member) {
     cases += fmt::format("case {}:\n{}  break;\n", member, indented(calls[member]));
   }
-  source.count_code(50);
+  source.count_outside({"stage", {{"layers", std::ssize(calls)}}});
   return fmt::format(
       "for (int32_t step = 0; step < {0}; ++step) {{\n  const int32_t row = {1}[step] / {2};\n"
       "  switch ({1}[step] % {2}) {{\n{3}  }}\n}}\n",
       codes.size(), table, kMembers, indented(indented(cases)));
+}
+
+// What any layer's function has. Rings whose length is no power of two need a real division.
+Piece frame_of(const plan::Task& task, const plan::Plan& plan, bool in_steps) {
+  std::vector<plan::BufferId> buffers = task.writes;
+  for (const plan::Read& read : task.reads) buffers.push_back(read.buffer);
+  int64_t rings = 0, odd_rings = 0;
+  for (const plan::BufferId buffer : buffers) {
+    const int64_t rows = plan.ring_rows[buffer];
+    if (rows > 1) ++(std::has_single_bit(static_cast<uint64_t>(rows)) ? rings : odd_rings);
+  }
+  return {"layer", {{"in_steps", in_steps}, {"rings", rings}, {"odd_rings", odd_rings}}};
 }
 
 }  // namespace
@@ -203,7 +216,9 @@ std::string Routine::write(Source& source, std::vector<CLayer>* listed) const {
           "  (void)arena, (void)context{};\n{}  return 0;\n}}\n",
           comment_text(layer.task.name), layer.shape, layer.inlines_calls ? "SPRAT_FLATTEN " : "", name,
           lowering_.prefix, in_steps ? ", int32_t row" : "", in_steps ? ", (void)row" : "", indented(body)));
-      source.count_code(in_steps ? 44 : 16);
+      source.count(frame_of(layer.task, plan_, in_steps));
+      source.end_function(name);
+      source.count_outside({"run_layer"});
       const std::string call = fmt::format("{}(arena, context{})", name, in_steps ? ", row" : "");
       if (listed == nullptr) {
         calls.push_back(fmt::format("if ({} != 0) return 1;\n", call));

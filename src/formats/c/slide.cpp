@@ -57,7 +57,7 @@ void Slide::take_sizes(const Node& node) {
 
 std::string Slide::for_each_image(const std::string& statement, Source& source) const {
   if (images == 1) return statement;
-  source.count_code(40);
+  source.count({"images"});
   return fmt::format("for (int32_t image = 0; image < {}; ++image) {{\n{}}}\n", images, indented(statement));
 }
 

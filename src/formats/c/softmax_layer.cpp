@@ -9,9 +9,6 @@
 namespace sprat::c {
 namespace {
 
-// Fewer scores than this would not repay the 1 KB of the table.
-constexpr int64_t kFewestForTable = 32;
-
 // The exponential of each distance below the maximum, if the operator itself would work in such fixed-point steps.
 std::optional<Tensor> int8_terms(const Node& node) {
   const Program program(node);
@@ -39,20 +36,19 @@ std::optional<Layer> softmax_layer(const Node& node, Lowering& lowering) {
   if (softmax->axis != type.rank() - 1 || count == 0) return std::nullopt;
   if (type.element == ElementType::I16) {
     // Its own kernel works by tables, and lacks only the constants.
-    Layer layer = program_layer(node, lowering);
+    Layer layer = program_layer(node, lowering, true);
     layer.kernel = "softmax";
-    layer.inlines_calls = true;
     return layer;
   }
 
   std::optional<Tensor> terms;
-  if (type.element == ElementType::I8 && length < 4096 && count >= kFewestForTable) terms = int8_terms(node);
+  if (type.element == ElementType::I8 && length < 4096) terms = int8_terms(node);
   if (!terms && (type.element != ElementType::F32 || length > 65536)) return std::nullopt;
 
   const plan::BufferId input = lowering.buffer(node.input(0));
   const plan::BufferId output = lowering.buffer(node.result());
   const double cost = 40.0 * static_cast<double>(count);
-  Layer layer{.kernel = "softmax"};
+  Layer layer{.kernel = "softmax", .inlines_calls = true};
   layer.task = {.reads = {{input, plan::RowWindow{}, 0}},
                 .writes = {output},
                 .steps = rows > 1 ? rows : 0,
@@ -60,7 +56,7 @@ std::optional<Layer> softmax_layer(const Node& node, Lowering& lowering) {
                 .cost_in_steps = cost + 40.0 * static_cast<double>(rows)};
   layer.write = [=, beta = softmax->beta](const Site& site, Source& source) {
     const std::string_view kernel = terms ? "sprat_softmax_int8" : "sprat_softmax_floats";
-    source.count_inlined(kernel, terms ? 660 : 560);
+    source.count({std::string(kernel), {{"length", unrolled(length)}, {"lines", count > length}}});
     return fmt::format("{}((const void *)({}), (void *)({}), {}, {}, {});\n", kernel, site.part(input),
                        site.part(output), count / length / (site.in_steps() ? rows : 1), length,
                        terms ? source.constant(*terms) : float_literal(beta));

@@ -41,7 +41,7 @@ std::optional<Layer> sound_layer(const Node& node, Lowering& lowering) {
                                  fmt::format("arena + {}", site.scratch() + frame_bytes),
                                  uses_section};
     source.count_call("sprat_frames_i16", 5);
-    const std::string cut = fmt::format("sprat_frames_i16({}, (void *)({}), (void *)({}), frame, 1);\n",
+    const std::string cut = fmt::format("SPRAT_ONE_COPY(sprat_frames_i16)({}, (void *)({}), (void *)({}), frame, 1);\n",
                                         record_text(framing, source), site.whole(sound), addresses.inputs[0]);
     return fmt::format("for (int32_t frame = 0; frame < {}; ++frame) {{\n{}}}\n", count,
                        indented(cut + calls_text(*program, program->calls(), addresses, source)));

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <set>
 
-#include "formats/c/code_size.h"
 #include "ops/kernel_source.h"
 #include "support/error.h"
 
@@ -163,45 +163,64 @@ std::string Source::record(std::string_view type, const std::vector<int32_t>& wo
   return name;
 }
 
-std::string Source::kernel(std::string_view macro, const std::string& arguments, int64_t code_bytes) {
+std::string Source::kernel(std::string_view macro, const std::string& arguments, const Piece& piece) {
   std::string& name = names_by_content_[fmt::format("{} {}", macro, arguments)];
   if (name.empty()) {
     name = unique_name("kernel");
     add_function(fmt::format("{}({}, {})\n", macro, name, arguments));
-    code_bytes_ += code_bytes;
+    code_.add_function(name, piece);
   }
   return name;
 }
 
-void Source::count_driver(const std::string& name, int64_t bytes) {
-  constexpr int64_t kDescriptor = 100;
-  if (shares_code_) constant_bytes_ += kDescriptor;
-  // A shared loop cannot fold its shapes in.
-  if (!shares_code_ || drivers_.insert(name).second) count_code(shares_code_ ? 2 * bytes : bytes);
+void Source::count_code(int64_t bytes) {
+  code_.add_bytes(std::llround(static_cast<double>(bytes) * core_.code_density));
 }
 
 void Source::count_call(std::string_view name, int64_t arguments) {
-  called_.emplace(name);
-  count_code(64 + 7 * arguments);
+  count_library(name);
+  count({"call", {{"arguments", arguments}}});
 }
 
-void Source::count_inlined(std::string_view name, std::optional<int64_t> bytes) {
-  const std::string& kept = *inlined_.emplace(name).first;
-  count_code(bytes ? *bytes : 16 + std::ssize(words_of(kernel_source({&kept, 1}))) / 4);
+void Source::count_driver(const Piece& piece) {
+  if (shares_code_) {
+    drivers_.emplace_back("", piece);
+  } else {
+    count(piece);
+  }
+}
+
+void Source::end_function(const std::string& name) {
+  code_.end_function(name);
+  for (auto use = drivers_.rbegin(); use != drivers_.rend() && use->first.empty(); ++use) use->first = name;
+}
+
+// A loop with one caller gets its shapes folded in, even if code is shared.
+CodeSize Source::with_drivers() const {
+  std::map<std::string, int> uses;
+  for (const auto& [function, piece] : drivers_) ++uses[piece.kind];
+  CodeSize code = code_;
+  for (const auto& [function, piece] : drivers_) {
+    const bool is_shared = uses[piece.kind] > 1;
+    code.add_function(function, is_shared ? Piece{"calls_" + piece.kind} : piece);
+    if (is_shared) code.add_to_rest({"describes_" + piece.kind});
+  }
+  for (const auto& [kind, count] : uses) {
+    if (count > 1) code.add_function("shared_" + kind, {"shared_" + kind});
+  }
+  return code;
 }
 
 int64_t Source::code_bytes() const {
-  std::vector<std::string> names(called_.begin(), called_.end());
-  const int64_t shared = compiled_size(kernel_source(names), core_);
-  names.insert(names.end(), inlined_.begin(), inlined_.end());
-  const std::string text = kernel_source(names);
-  std::set<std::string_view> words = library_words(text);
-  words.insert(library_names_.begin(), library_names_.end());
-  return code_bytes_ + shared + library_size(std::move(words), core_);
+  const int64_t code = with_drivers().bytes();
+  return code + code_margin(code, constant_bytes_);
 }
 
 std::vector<Bytes> Source::text() const {
-  return {bytes_of_text(kernel_source(runtime_names(functions_))), bytes_of_text(data_), bytes_of_text(functions_)};
+  // scripts/measure_code_sizes.py asks for these.
+  const std::string notes = std::getenv("SPRAT_SIZE_NOTES") != nullptr ? with_drivers().notes() : "";
+  return {bytes_of_text(kernel_source(runtime_names(functions_))), bytes_of_text(data_),
+          bytes_of_text(functions_ + notes)};
 }
 
 }  // namespace sprat::c

@@ -76,6 +76,16 @@ StripWork strip_work(const Slide& slide, int64_t pixels, const Int8Layer& layer,
   return {instructions + rows / 2 * (loads + 1) + rows % 2 * (loads / 3 + 1) + 4, 4 * instructions + 4 * rows};
 }
 
+Piece strip_piece(const Slide& slide, const StripShape& shape, const Int8Layer& layer, bool is_dsp) {
+  const int64_t span = (shape.pixels - 1) * slide.window.stride[1] + slide.window.extent(slide.kernel, 1);
+  const int64_t copies = is_dsp ? slide.kernel[0] : slide.kernel[0] == 2 ? 2 : 1;
+  return layer.with_stores({is_dsp ? "dsp_strip" : "scalar_strip",
+                            {{"work", strip_work(slide, shape.pixels, layer, is_dsp).code_bytes},
+                             {"padding", copies * (span - shape.end + shape.first)},
+                             {"one_row", slide.kernel[0] == 1}}},
+                           shape.pixels);
+}
+
 KernelFamily strip_packing(const Int8Layer& layer, const Pair& kernel) {
   KernelFamily family{.lanes = 1};
   family.pack = [layer, kernel](int64_t first, int64_t count, std::vector<uint8_t>& packed) {
@@ -134,11 +144,15 @@ std::optional<Layer> strip_layer(const Slide& slide, const Filters& filters, con
                         fmt::format("{}, {}, {}, {}, {}, {}, {}, {}, {}, {}", shape.pixels, slide.kernel[0],
                                     slide.kernel[1], slide.window.stride[1], slide.window.dilation[1], shape.first,
                                     shape.end, channels, slide.pad_byte, folded.output_arguments()),
-                        strip_work(slide, shape.pixels, folded, is_dsp).code_bytes);
+                        strip_piece(slide, shape, folded, is_dsp));
       list += fmt::format("{}{{{}, {}, {}, {}}}", list.empty() ? "" : ", ", kernel, calls, shape.pixels, column);
     }
-    source.count_code(16 * std::ssize(row));
-    source.count_driver("strip", slide.height == 1 ? 110 : 230);
+    source.count_driver({"strips",
+                         {{"several", row.size() > 1},
+                          {"flat", slide.height == 1},
+                          {"padded", has_padded_rows},
+                          {"one_row", site.in_steps()}}});
+    source.count_outside({"strip_list", {{"strips", row.size() > 1 ? std::ssize(row) : 0}}});
     const std::string call = fmt::format("sprat_strip_rows(arena, &layer, weights, {}, {});\n", slide.image(),
                                          site.row_range(slide.out_height));
     return fmt::format(

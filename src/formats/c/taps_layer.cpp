@@ -42,7 +42,17 @@ std::optional<Layer> taps_layer(const Slide& slide, const Filters& filters, int6
 
   layer.write = [=](const Site& site, Source& source) {
     const std::string kernel = family.define({1, weights.channels_in_part(), step, 0}, source);
-    source.count_driver("depthwise", (weights.parts() > 1 ? 240 : 130) + 28 * std::min<int64_t>(taps, 14));
+    const int64_t rows = unrolled_outer(slide.kernel[0]), columns = unrolled(slide.kernel[1]);
+    source.count_driver({"taps",
+                         {{"rows", rows},
+                          {"taps", rows * columns},
+                          {"ring_rows", site.is_ring(slide.input) ? rows : 0},
+                          {"loops", int{rows < slide.kernel[0]} + int{columns < slide.kernel[1]}},
+                          {"in_parts", weights.parts() > 1},
+                          {"spread_bytes", multiplier > 1 ? unrolled(slide.pixel / slide.out_element) : 0},
+                          {"one_row", slide.out_height == 1 || site.in_steps()},
+                          {"flat_taps", slide.height == 1 ? rows * columns : 0},
+                          {"padded_taps", slide.window.is_padded() ? rows * columns : 0}}});
     const std::string slice = weights.start_of_part(slide.out_element);
     const std::string starts = multiplier > 1 ? fmt::format("0, part * {}", slide.out_element) : slice + ", " + slice;
     const std::string call = fmt::format("sprat_depthwise_rows(arena, &layer, weights, {}, {}, {});\n", starts,

@@ -4,6 +4,7 @@
 #include "formats/c/product.h"
 #include "ops/linear.h"
 #include "ops/queries.h"
+#include "support/checked_math.h"
 #include "support/error.h"
 
 namespace sprat::c {
@@ -23,6 +24,36 @@ constexpr double kCyclesForByte = 20;
 double price_of(const Layer& layer) { return layer.task.cost + kCyclesForByte * static_cast<double>(layer.flash); }
 
 int64_t groups_of(const Node& node) { return node.is<Conv>() ? node.as<Conv>().groups : 1; }
+
+// For layers that do not make whole pixels in order: each row goes to scratch, and from there into the sum.
+std::optional<Layer> with_sum_by_rows(const Layer& inner, const Residual& residual, plan::BufferId sum,
+                                      const Lowering& lowering) {
+  // Weights that are read or unpacked again for each row would cost too much.
+  constexpr double kMostSlowdown = 1.05;
+  if (inner.task.steps == 0 || inner.task.cost_in_steps > kMostSlowdown * inner.task.cost) return std::nullopt;
+  const plan::Buffer& buffer = lowering.workload.buffers[sum];
+  const int64_t rows = inner.task.steps, pitch = buffer.pitch(), staging = round_up(inner.task.scratch_in_steps, 8);
+
+  Layer layer = inner;
+  layer.kernel += " + add";
+  plan::Task& task = layer.task;
+  task.reads.push_back({residual.addend, plan::RowWindow{}, 0});
+  task.writes = {sum};
+  task.scratch = task.scratch_in_steps = staging + pitch;
+  task.cost_in_steps +=
+      residual.addition.cost * static_cast<double>(residual.addition.result()->type().element_count());
+  task.cost = task.cost_in_steps;
+  layer.write = [=](const Site& site, Source& source) {
+    const Site row = site.for_one_row(inner.task.writes[0], site.scratch() + staging);
+    std::string text = inner.write(row, source);
+    text += fmt::format("{}(arena + {}, {}, {}, {});\n", function_on_runs(residual.addition, residual.place, source),
+                        site.scratch() + staging, row.part(residual.addend), row.part(sum), pitch);
+    source.count({"sum_of_rows"});
+    return site.in_steps() ? text
+                           : fmt::format("for (int32_t row = 0; row < {}; ++row) {{\n{}}}\n", rows, indented(text));
+  };
+  return layer;
+}
 
 }  // namespace
 
@@ -52,8 +83,10 @@ std::optional<Layer> residual_layer(const Node& node, const Step& addition, Lowe
   std::optional<Product> product = Product::cheapest(*slide, *filters, groups_of(node), lowering);
   const size_t place = addition.operands[0] == node.result() ? 0 : 1;
   const Residual residual{addition, place, lowering.buffer(addition.operands[1 - place])};
-  if (!product || !product->absorb(residual, lowering.buffer(addition.result()))) return std::nullopt;
-  return product->layer();
+  const plan::BufferId sum = lowering.buffer(addition.result());
+  if (product && !is_depthwise(node) && product->absorb(residual, sum)) return product->layer();
+  const std::optional<Layer> alone = weighted_layer(node, lowering);
+  return alone ? with_sum_by_rows(*alone, residual, sum, lowering) : std::nullopt;
 }
 
 }  // namespace sprat::c

@@ -72,7 +72,7 @@ std::string reset_function(const Graph& graph, const Routine& routine, const Nam
     const std::string to = fmt::format("(char *)context->state + {}", routine.state_offset(index));
     if (!bytes.empty() && std::ranges::count(bytes, bytes[0]) == std::ssize(bytes)) {
       body += fmt::format("memset({}, {}, {});\n", to, bytes[0], bytes.size());
-      source.count_code(20);
+      source.count({"copy"});
       source.count_library("memset");
     } else if (!bytes.empty()) {
       body += copy_statement(to, source.constant(initial, false), std::ssize(bytes), source);
@@ -109,7 +109,7 @@ void add_public_functions(const Graph& graph, const Routine& routine, const Name
       names.prefix, indented(run)));
   source.add_function(name_function(model.layers, names));
   source.add_function("#undef for\n");
-  source.count_code(40 + 11 * std::ssize(inputs) + 11 * std::ssize(outputs));
+  source.count({"interface", {{"ports", std::ssize(inputs) + std::ssize(outputs)}}});
 }
 
 Footprint plan_memory(Routine& routine, const COptions& options) {

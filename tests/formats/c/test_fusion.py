@@ -67,3 +67,16 @@ def test_int8_groups(tmp_path, target):
     assert len(kernels) == 3 and {"table", "loop of 3"} < set(kernels) and any("+ add" in kernel for kernel in kernels)
     want = run_tflite_micro(model, samples, 3)
     assert_close(want, run_c(convert(model, tmp_path / "model.c", "--target", target), samples, want[0]), np.inf)
+
+
+@pytest.mark.parametrize("options", [[], ["--optimize", "ram"]])
+def test_sums_go_into_depthwise_and_grouped_convolutions(tmp_path, options):
+    n = Network(5)
+    x = n.input(1, 9, 14, 24)
+    y = n.binary("Add", x, n.depthwise(x))
+    model = n.save(tmp_path / "sums.tflite", [n.binary("Add", n.conv(y, 24, (3, 3), groups=2), y)])
+    assert ["+ add" in kernel for kernel in kernels_of(model, "cortex-m4")] == [True, True]
+    samples = n.samples()
+    want = run_tflite_micro(model, samples)
+    source = convert(model, tmp_path / "model.c", "--target", "cortex-m4", *options)
+    assert_close(want, run_c(source, samples, want[0]), np.inf)

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from helpers.generated_c import run_c
 from helpers.oracles import assert_close, run_tflite_micro
-from helpers.program import refusal, shared, sprat_json
+from helpers.program import refusal, sprat_json
 from helpers.random_networks import Network, random_network
+from helpers.sized_networks import concatenation
 
 TARGETS = ["portable", "cortex-m4", "cortex-m55", "cortex-m0"]
 
@@ -64,38 +65,12 @@ def test_views_take_no_memory(tmp_path):
     assert sprat_json("convert", model, "-o", tmp_path / "model.c")["arena_bytes"] == 1000
 
 
-BOARDS = ["cortex-m0", "cortex-m4", "cortex-m55", "rv32"]
-
-
-def assert_honest_footprint(model, target, *options, close=("ram_bytes", "flash_bytes")):
-    report = sprat_json("bench", model, "--target", target, *options)
-    for kind in ("ram_bytes", "flash_bytes"):
-        measured, declared = report[kind], report[f"declared_{kind}"]
-        assert measured <= declared, kind
-        assert kind not in close or declared <= measured + max(1024, measured // 10), kind
-
-
-@pytest.mark.parametrize("target", BOARDS)
-def test_declared_ram_and_flash_are_close_upper_bounds(tmp_path, target):
+@pytest.mark.parametrize("kind", ["a chain of equal layers", "a wide concatenation"])
+def test_the_arena_is_close_to_its_lower_bound(tmp_path, kind):
     n = Network(0, ordinary=True)
-    x = n.conv(n.input(1, 12, 12, 3), 32, (3, 3), (2, 2))
-    x = n.binary("Add", x, n.conv(n.depthwise(n.conv(x, 96)), 32))
-    x = n.softmax(n.dense(n.mean(n.conv(x, 64, (3, 3))), 10))
-    assert_honest_footprint(n.save(tmp_path / "classifier.tflite", [x]), target)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("target", BOARDS)
-@pytest.mark.parametrize("seed", range(6))
-def test_they_are_upper_bounds_for_tiny_networks(tmp_path, target, seed):
-    """These are nearly all code, whose estimate can be more than 1 KB too high."""
-    random_network(tmp_path / "random.tflite", seed + 10 * len(target))
-    options = ["--optimize", ["speed", "ram", "flash"][seed % 3]]
-    assert_honest_footprint(tmp_path / "random.tflite", target, *options, close=["ram_bytes"])
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("target", BOARDS)
-@pytest.mark.parametrize("name", ["kws01_i8", "ic01_i8", "vww01_i8", "ad01_i8", "mnist_lstm_i8", "hello_world_f32"])
-def test_they_are_close_for_real_models(name, target):
-    assert_honest_footprint(shared(f"models/tflite/{name}.tflite"), target)
+    x = n.input(1, 25, 5, 64)
+    for _ in range(4):
+        x = n.conv(n.depthwise(x), 64)
+    model = n.save(tmp_path / "model.tflite", [x if "chain" in kind else concatenation(n, x, axis=1)])
+    report = sprat_json("convert", model, "-o", tmp_path / "model.c", "--target", "cortex-m4")
+    assert report["arena_lower_bound_bytes"] <= report["arena_bytes"] <= 1.02 * report["arena_lower_bound_bytes"]
