@@ -14,7 +14,7 @@ find_package(fmt REQUIRED)
 
 # Each folder may use only those before it. tests/test_layers.py reads this list.
 set(SPRAT_FOLDERS
-    support ir ops compose front targets execute data passes quantize prune plan
+    support ir ops compose front targets execute data passes quantize prune stream plan
     formats/pt2 formats/onnx formats/tflite formats/c report driver api cli)
 foreach(folder IN LISTS SPRAT_FOLDERS)
   add_subdirectory(src/${folder})

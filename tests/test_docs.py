@@ -43,7 +43,7 @@ def test_every_page_command_and_flag_is_described():
 def run_guide(guide, example, tmp_path):
     folder = shutil.copytree(ROOT / "examples" / example, tmp_path / "example")
     script = "".join(re.findall(r"```sh\n(.*?)```", guide, re.DOTALL))
-    environment = os.environ | {"PATH": f"{SPRAT.parent}:{os.environ['PATH']}"}
+    environment = os.environ | {"PATH": f"{SPRAT.parent}:{os.path.dirname(sys.executable)}:{os.environ['PATH']}"}
     done = subprocess.run(["sh", "-exc", script], cwd=folder, env=environment, capture_output=True, text=True)
     assert script and done.returncode == 0, done.stdout + done.stderr
 
@@ -56,3 +56,7 @@ def test_the_commands_of_a_guide_work(tmp_path, guide):
 @pytest.mark.parametrize("page", ["sound", "pictures", "detection"])
 def test_the_commands_of_a_front_end_work(tmp_path, page):
     run_guide((ROOT / f"docs/{page}.md").read_text(), "front_ends", tmp_path)
+
+
+def test_the_commands_of_streaming_work(tmp_path):
+    run_guide((ROOT / "docs/streaming.md").read_text(), "streaming", tmp_path)

@@ -263,6 +263,8 @@ class SomeSamples : public Samples {
   std::vector<Tensor> at(size_t index) const override { return all_->at(indices_.at(index)); }
   std::optional<int64_t> label(size_t index) const override { return all_->label(indices_.at(index)); }
   std::string name(size_t index) const override { return all_->name(indices_.at(index)); }
+  bool starts_sequence(size_t index) const override { return all_->starts_sequence(indices_.at(index)); }
+  bool is_judged(size_t index) const override { return all_->is_judged(indices_.at(index)); }
 
  private:
   const Samples* all_;
@@ -292,10 +294,19 @@ std::unique_ptr<Samples> part_of(const Samples& all, std::vector<size_t> indices
 
 // Steps of the golden ratio spread evenly, however many are taken.
 std::unique_ptr<Samples> scattered_part(const Samples& all, size_t count) {
-  size_t step = all.size() * 618 / 1000;
-  while (std::gcd(step, all.size()) != 1) ++step;
-  std::vector<size_t> indices(std::min(count, all.size()));
-  for (size_t i = 0; i < indices.size(); ++i) indices[i] = i * step % all.size();
+  const bool has_sequences = all.size() > 0 && all.starts_sequence(0);
+  std::vector<size_t> starts, indices;
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (!has_sequences || all.starts_sequence(i)) starts.push_back(i);
+  }
+  const size_t total = starts.size();
+  starts.push_back(all.size());
+  size_t step = total * 618 / 1000;
+  while (std::gcd(step, total) != 1) ++step;
+  for (size_t i = 0; i < std::min(count, total); ++i) {
+    const size_t chosen = i * step % total;
+    for (size_t index = starts[chosen]; index < starts[chosen + 1]; ++index) indices.push_back(index);
+  }
   return part_of(all, std::move(indices));
 }
 

@@ -30,6 +30,9 @@ class Samples {
   virtual std::optional<int64_t> label(size_t index) const = 0;
   // The file's stem for a sample from a folder, else its number.
   virtual std::string name(size_t index) const = 0;
+  // Where the samples are the steps of sequences: whether state starts anew at this one, and whether its label counts.
+  virtual bool starts_sequence(size_t /*index*/) const { return false; }
+  virtual bool is_judged(size_t /*index*/) const { return true; }
 };
 
 // One sample in the input's type, with a batch axis if it lacked one. Throws Usage if it does not suit.
@@ -46,6 +49,7 @@ std::unique_ptr<Samples> samples_of(std::vector<std::vector<Tensor>> samples);
 // A view of those with these indices. `all` must outlive it.
 std::unique_ptr<Samples> part_of(const Samples& all, std::vector<size_t> indices);
 // `count` of them, from all over, in an order that has nothing to do with theirs. It is the same every time.
+// Where they are the steps of sequences, it is that many whole sequences.
 std::unique_ptr<Samples> scattered_part(const Samples& all, size_t count);
 
 }  // namespace sprat

@@ -4,6 +4,8 @@
 
 #include "driver/front_tables.h"
 #include "driver/recipe_options.h"
+#include "driver/state_table.h"
+#include "stream/cache_writes.h"
 #include "support/about_file.h"
 #include "support/text.h"
 
@@ -21,12 +23,16 @@ const std::vector<Extension> kExtensions = {
     {"detection", apply_detection_table},
     {"picture", apply_picture_table},
     {"sound", apply_sound_table},
+    {"state", declare_states},
 };
 
 }  // namespace
 
 void extend_model(Model& model, const Arguments& arguments, Notes& notes) {
   const std::vector<RecipeTable>& tables = arguments.recipe().tables;
+  for (const auto& graph : model.graphs) {
+    if (!graph->states().empty()) stream::straighten_cache_writes(*graph);
+  }
   about_file(arguments.text("recipe"), [&] {
     std::vector<std::string> known = {"layer"};
     for (const Extension& extension : kExtensions) known.emplace_back(extension.table);

@@ -8,6 +8,7 @@
 #include "formats/onnx/writer.h"
 #include "formats/tflite/writer.h"
 #include "report/table.h"
+#include "stream/timing.h"
 #include "support/text.h"
 
 namespace sprat {
@@ -89,7 +90,9 @@ void expect_one_signature(const Model& model, Format format) {
               "pick one with --signature: " + join(names));
 }
 
-EncodedModel encode_model(const Model& model, const OutputOptions& options, Notes& notes) {
+EncodedModel encode_model(const Model& given, const OutputOptions& options, Notes& notes) {
+  Model model = given;
+  stream::refresh_record(model);
   const Format format = options.target->format;
   if (format == Format::Tflite || format == Format::Circle) {
     tflite::Written written = tflite::write(model, *options.target, notes);

@@ -39,7 +39,7 @@ struct EncodedModel {
 void expect_one_signature(const Model& model, Format format);
 
 // The model must have been optimized for the target.
-EncodedModel encode_model(const Model& model, const OutputOptions& options, Notes& notes);
+EncodedModel encode_model(const Model& given, const OutputOptions& options, Notes& notes);
 
 // What a reader makes of the files, so that the check covers the writer too. Nothing for C, for a model too large
 // to check, and for ONNX where the format changes the arithmetic or the interface.

@@ -12,6 +12,7 @@
 #include "quantize/smooth.h"
 #include "quantize/statistics_file.h"
 #include "report/table.h"
+#include "stream/sequences.h"
 #include "support/text.h"
 
 namespace sprat {
@@ -82,7 +83,7 @@ Calibration Quantizer::calibration_for(Signature& signature, Notes& notes) const
     throw Error(ErrorKind::Usage, "an accuracy budget is measured on samples", "give them with --calibration");
   }
   if (has_samples)
-    signature.samples = open_samples(path, *signature.reference, image_options_from(*arguments_), &notes);
+    signature.samples = stream::open_steps(path, *signature.reference, timing_, image_options_from(*arguments_), &notes);
   const bool smooths = asks_for_smoothing(job_);
   if (smooths && !has_samples) usage_error("--smooth needs samples from --calibration");
   signature.prepared = smooths ? smoothed(*signature.reference, *signature.samples, job_, notes) : signature.reference;
@@ -142,6 +143,7 @@ void Quantizer::expect_layers_exist() const {
 }
 
 void Quantizer::quantize(Model& model, Notes& notes) {
+  timing_ = stream::recorded_timing(model);
   for (const auto& graph : model.graphs) {
     if (job_.scheme != nullptr && needs_calibration(job_) && model.graphs.size() > 1 && !graph->states().empty()) {
       throw Error(ErrorKind::Unsupported, "signatures that share state cannot be calibrated together",

@@ -3,6 +3,7 @@
 #include "driver/output.h"
 #include "quantize/layer_errors.h"
 #include "quantize/search.h"
+#include "stream/timing.h"
 
 // The part of convert that quantizes.
 
@@ -57,6 +58,7 @@ class Quantizer {
   QuantizeJob job_;
   Budget budget_;
   std::optional<ElementType> port_type_;
+  std::optional<stream::Timing> timing_;
   std::vector<Signature> signatures_;
   std::vector<LayerOverride> raised_;
   std::vector<LayerOverride> found_palettes_;

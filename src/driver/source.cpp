@@ -9,6 +9,7 @@
 #include "formats/pt2/reader.h"
 #include "formats/tflite/reader.h"
 #include "ir/verifier.h"
+#include "stream/timing.h"
 #include "support/file.h"
 #include "support/text.h"
 #include "support/zip.h"
@@ -147,6 +148,7 @@ ImageOptions image_options_from(const Arguments& arguments) {
 
 Model read_model(const Bytes& file, const ReadOptions& options, Notes& notes) {
   Model model = read_by_content(file, options, notes);
+  stream::restore_states(model);
   for (const auto& graph : model.graphs) graph->tidy();
   verify(model);
   return model;

@@ -142,11 +142,17 @@ std::vector<LayerError> measure_layer_errors(const Graph& reference, const Graph
   const std::vector<ValueMatch> matches = match_values(reference, candidate, samples.at(0));
   LayerComparison comparison(reference, candidate, matches);
   Executor freely(candidate, kAroundOpaque), guided(candidate, kAroundOpaque);
+  const auto start_anew = [&] {
+    comparison.reset();
+    freely.reset_state();
+    guided.reset_state();
+  };
   using Reals = const std::vector<float>&;
 
   std::vector<ChannelMapFinder> estimates(matches.size());
   std::vector<PairedHistogram> histograms(matches.size());
   for (size_t i = 0; i < std::min(samples.size(), kSamplesForMaps); ++i) {
+    if (samples.starts_sequence(i)) start_anew();
     comparison.run_reference(samples.at(i));
     comparison.run_candidate(freely, [&](size_t row, Reals wanted, Reals got, const Tensor& tensor) {
       histograms[row].cover(wanted);
@@ -162,9 +168,8 @@ std::vector<LayerError> measure_layer_errors(const Graph& reference, const Graph
                       .values = histograms[row],
                       .is_rescaled = !maps.emplace_back(estimates[row].maps()).empty()});
 
-  comparison.reset();
-  freely.reset_state();
   for (size_t i = 0; i < samples.size(); ++i) {
+    if (i == 0 || samples.starts_sequence(i)) start_anew();
     comparison.run_reference(samples.at(i));
     comparison.run_candidate(freely, [&](size_t row, Reals wanted, Reals got, const Tensor& tensor) {
       if (wanted.size() != got.size()) return static_cast<void>(++errors[row].accumulated.mismatches);

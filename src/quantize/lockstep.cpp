@@ -95,6 +95,7 @@ std::vector<std::vector<Tensor>> samples_for_lockstep(const Graph& graph, const 
   }
   Executor executor(graph, kAroundOpaque);
   for (size_t i = 0; i < chosen.size(); ++i) {
+    if (samples.starts_sequence(i)) executor.reset_state();
     executor.run(samples.at(i), [&](const Value& value, const Tensor& tensor) {
       if (value.is_graph_input()) chosen[i].push_back(tensor);
     });

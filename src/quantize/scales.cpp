@@ -211,7 +211,7 @@ Interval ScalePlan::useful_to(const Use& use) const {
     const float peak = (*statistics_)[user.input(0)->id()].lowest_peak;
     return std::isfinite(peak) ? Interval{peak - kReach / softmax->beta, kInfinity} : kAllReals;
   }
-  if (user.traits().keeps_order && user.results().size() == 1 && is_real(user.result()))
+  if ((user.traits().keeps_order || user.is<Select>()) && user.results().size() == 1 && is_real(user.result()))
     return useful_[user.result()->id()];
   if (user.op_name() == "add" && is_real(user.result())) {
     // An attention mask need be no lower than what hides the highest score.
@@ -246,8 +246,11 @@ Interval ScalePlan::needed_range(const Slot& slot) const {
   const Value& value = *slot.value;
   if (const std::optional<Type> declared = declared_storage(value, *slot.scheme)) return interval_of(*declared);
   const ValueStatistics& seen = (*statistics_)[value.id()];
+  // Where a mask hides a score in only some samples, the spread of its extremes is the mask's.
+  constexpr float kDeepestScore = 1000;
+  const bool is_masked = seen.extremes().low < useful_range(value).low - kDeepestScore;
   const RangeQuestion question = {seen,
-                                  channel_ranges(value, seen, job_->tuning.widening),
+                                  channel_ranges(value, seen, is_masked ? 0 : job_->tuning.widening),
                                   useful_range(value),
                                   only_reader(value),
                                   is_ranked(value),

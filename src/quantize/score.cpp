@@ -62,7 +62,9 @@ Accuracy measure_accuracy(const Graph& graph, const Samples& samples, Notes& not
   const auto work = [&](size_t index) {
     Accuracy one;
     const int64_t label = label_of(samples, index);
-    one.add(executor.run(samples.at(index))[0], label);
+    if (samples.starts_sequence(index)) executor.reset_state();
+    const Tensor scores = executor.run(samples.at(index))[0];
+    if (samples.is_judged(index)) one.add(scores, label);
     return one;
   };
   for_each_sample<Accuracy>(samples, !graph.states().empty(), work, [&](const Accuracy& one) {
@@ -82,9 +84,13 @@ Score score_against(const Graph& reference, const Graph& candidate, const Sample
   Executor exact(*first), rounded(*second);
   const auto work = [&](size_t index) {
     const Sample sample = samples.at(index), wanted = exact.run(sample), got = rounded.run(stored_for(*second, sample));
+    if (samples.starts_sequence(index)) {
+      exact.reset_state();
+      rounded.reset_state();
+    }
     Tally one = {std::vector<Noise>(outputs)};
     for (size_t i = 0; i < outputs; ++i) one.outputs[i].add(wanted[i], got[i]);
-    if (uses_labels && outputs > 0) {
+    if (uses_labels && outputs > 0 && samples.is_judged(index)) {
       one.before.add(wanted[0], label_of(samples, index));
       one.after.add(got[0], label_of(samples, index));
     }

@@ -217,6 +217,7 @@ void observe(const Graph& graph, const Samples& samples, const Observation& want
     parallel_for(seen.size(), [&](size_t i) {
       seen[i].resize(statistics.size());
       const std::vector<Tensor> sample = samples.at(first + i);
+      if (samples.starts_sequence(first + i)) executor.reset_state();
       try {
         executor.run(sample, [&](const Value& value, const Tensor& tensor) {
           const size_t id = value.id();

@@ -28,6 +28,8 @@ bool has_fused_form(const Node& lstm, const Target& target) {
   const Target& runner = target.is_microcontroller ? fallback_of(target) : target;
   if (!x.is_static() || !(x.is_quantized() ? can_run(target, lstm) : has_kernel(runner, "lstm", number_of(x))))
     return false;
+  // The writer can fetch the cell from its variable, which is worth it where other operators would change integers.
+  if (x.element == ElementType::I8 && target.format == Format::Tflite) return true;
   return lstm.result(2)->uses().empty() || is_private_state(*lstm.input(Lstm::kCell), *lstm.result(2));
 }
 

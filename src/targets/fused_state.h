@@ -13,7 +13,7 @@ Tensor cleared_variable(const Type& type);
 // graph, which starts cleared, and nothing but their node reads either of them.
 bool is_private_state(const Value& before, const Value& after);
 
-// Whether an Lstm can be the target's fused operator, which gives its last cell to nothing but its own next run.
+// Whether an Lstm can be the target's fused operator, which is made to give its last cell only to its own next run.
 bool has_fused_form(const Node& lstm, const Target& target);
 
 }  // namespace sprat

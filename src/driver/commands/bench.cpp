@@ -4,6 +4,7 @@
 #include "driver/output.h"
 #include "driver/quantization.h"
 #include "driver/source.h"
+#include "driver/streaming.h"
 #include "passes/optimizer.h"
 #include "report/table.h"
 #include "support/text.h"
@@ -74,6 +75,7 @@ CommandOptions bench_options() {
       {"target", "NAME", "The core to emulate; the default, portable, runs on this machine"},
       {"compiler", "gcc|clang", "What builds the model's C; the default is gcc"},
       {"c-flags", "FLAGS", "Its flags, in place of -O2: --c-flags=\"-Os -g\""},
+      kStreamOption,
   };
   // Searches write files, which is for convert to do.
   CommandOptions quantizing = quantization_options();
@@ -101,11 +103,17 @@ Outcome bench_model(const Arguments& arguments, Notes& notes) {
     expect_one_signature(model, Format::C);
     Optimizer optimizer({}, target, notes);
     use_integer_operators(model, target, optimizer, false, notes);
+    Streamer streamer(arguments, target, notes);
+    streamer.begin(model, optimizer);
     optimizer.expect_quantizing(quantizer.makes_integers());
     optimizer.optimize(model);
     if (quantizer.has_work()) {
       quantizer.quantize(model, notes);
       optimizer.expect_quantizing(false);
+      optimizer.optimize(model);
+    }
+    if (streamer.is_pending()) {
+      streamer.stream(model, optimizer);
       optimizer.optimize(model);
     }
     if (quantizer.makes_palettes()) quantizer.add_palettes(model, options, notes);

@@ -4,16 +4,19 @@
 #include "driver/integer_stage.h"
 #include "driver/output.h"
 #include "driver/source.h"
+#include "driver/streaming.h"
 #include "passes/optimizer.h"
 #include "quantize/quantize_graph.h"
 #include "quantize/statistics_file.h"
+#include "stream/sequences.h"
 #include "support/text.h"
 
 namespace sprat {
 namespace {
 
 // The graph as convert would have it when it starts to quantize.
-std::shared_ptr<Graph> graph_to_calibrate(Model model, const Arguments& arguments, const Target& target, Notes& notes) {
+std::shared_ptr<Graph> graph_to_calibrate(Model& model, const Arguments& arguments, const Target& target,
+                                          Notes& notes) {
   PassOptions options = {.will_quantize = true};
   if (arguments.choice("io-layout", {"nhwc"})) options.io_layout = Layout::ChannelsLast;
   Optimizer optimizer(options, target, notes);
@@ -21,6 +24,7 @@ std::shared_ptr<Graph> graph_to_calibrate(Model model, const Arguments& argument
     throw Error(ErrorKind::Usage, "the model has several signatures", "pick one with --signature");
   optimizer.change_io_layout(model);
   use_integer_operators(model, target, optimizer, false, notes);
+  Streamer(arguments, target, notes).begin(model, optimizer);
   optimizer.optimize(model);
   return prepared_for_quantizing(model.main());
 }
@@ -29,8 +33,8 @@ Outcome calibrate_model(const Arguments& arguments, Notes& notes) {
   const std::string path = arguments.text("model"), output = arguments.text("output");
   const Target& target = target_named(arguments);
   ReadOptions reading = read_options_from(arguments);
-  reading.open_batch_is_one = target.format == Format::C;
-  const Model model = load_source(path, arguments, reading, notes);
+  reading.open_batch_is_one = target.format == Format::C || arguments.has("stream");
+  Model model = load_source(path, arguments, reading, notes);
   const std::shared_ptr<Graph> graph =
       about_file(path, [&] { return graph_to_calibrate(model, arguments, target, notes); });
 
@@ -40,7 +44,8 @@ Outcome calibrate_model(const Arguments& arguments, Notes& notes) {
     if (is_statistics_file(data)) {
       shard = read_statistics(data, *graph, target.layout);
     } else {
-      const std::unique_ptr<Samples> samples = open_samples(data, *graph, image_options_from(arguments), &notes);
+      const std::unique_ptr<Samples> samples =
+          stream::open_steps(data, *graph, stream::recorded_timing(model), image_options_from(arguments), &notes);
       about_file(path, [&] {
         observe(*graph, *samples, {target.layout, true, std::vector<bool>(all.size(), true)}, shard, notes);
       });
@@ -71,7 +76,8 @@ Command calibrate_command() {
                                 {"data", "DATA...", "Samples, or files from calibrate to merge", Several, true},
                                 {"output", "STATS", "The file to write, for `convert --calibration`", Value, true, 'o'},
                                 {"target", "NAME", "What the model will be converted for; the default is litert"},
-                                {"io-layout", "nhwc", "As it will be given to convert"}} +
+                                {"io-layout", "nhwc", "As it will be given to convert"},
+                                {"stream", "NAME:AXIS", "As it will be given to convert", Repeated}} +
                  source_options() + image_options(),
       .run = calibrate_model,
   };

@@ -3,8 +3,10 @@
 #include "driver/commands/commands.h"
 #include "driver/model_report.h"
 #include "driver/source.h"
+#include "driver/streaming.h"
 #include "quantize/layer_errors.h"
 #include "report/table.h"
+#include "stream/sequences.h"
 #include "support/text.h"
 
 namespace sprat {
@@ -70,12 +72,19 @@ Model load_candidate(const std::string& path, ReadOptions reading, Notes& notes)
 Outcome compare_models(const Arguments& arguments, Notes& notes) {
   constexpr size_t kRandomSamples = 4;
   const std::string first = arguments.text("reference"), second = arguments.text("candidate");
-  const Model reference = load_source(first, arguments, read_options_from(arguments), notes);
-  const Model candidate = load_candidate(second, read_options_from(arguments), notes);
+  Model reference = load_source(first, arguments, read_options_from(arguments), notes);
+  Model candidate = load_candidate(second, read_options_from(arguments), notes);
+  if (stream::recorded_timing(reference).has_value() != stream::recorded_timing(candidate).has_value() ||
+      (arguments.has("data") && is_fed_sequences(reference, arguments.text("data")))) {
+    notes.note(
+        "a streamed model is compared over whole windows, at its outputs; convert without --stream to see layers");
+    reference = over_window(reference);
+    candidate = over_window(candidate);
+  }
   if (!arguments.has("data")) notes.note("the inputs are random; a quantized model is judged fairly only with --data");
   const std::unique_ptr<Samples> samples =
       arguments.has("data")
-          ? open_samples(arguments.text("data"), reference.main(), image_options_from(arguments), &notes)
+          ? stream::open_steps(arguments.text("data"), reference.main(), {}, image_options_from(arguments), &notes)
           : samples_of(random_samples(reference.main(), kRandomSamples));
   if (samples->size() == 0) unsupported("{}: the model is too large to run on random inputs", first);
   const bool is_channels_last = candidate.source == Format::Tflite || candidate.source == Format::Circle;

@@ -7,6 +7,7 @@
 #include "driver/output.h"
 #include "driver/quantization.h"
 #include "driver/source.h"
+#include "driver/streaming.h"
 #include "front/standard_operators.h"
 #include "ir/verifier.h"
 #include "passes/optimizer.h"
@@ -47,7 +48,8 @@ CommandOptions convert_options() {
   output[0].is_required = false;
   return CommandOptions{kModelOperand} + output + source_options() + quantization_options() + c_options() +
          pass_options() +
-         CommandOptions{kReportOption, {"project", "DIR", "For C, also write a firmware project with a self-test"}};
+         CommandOptions{
+             kStreamOption, kReportOption, {"project", "DIR", "For C, also write a firmware project with a self-test"}};
 }
 
 void verify_result(const Model& model) {
@@ -68,19 +70,21 @@ class Conversion {
         target_(*output_.target),
         checks_(!arguments.has("no-check")),
         optimizer_(pass_options_from(arguments), target_, notes),
-        quantizer_(arguments, options_, target_) {
+        quantizer_(arguments, options_, target_),
+        streamer_(arguments, target_, notes) {
     if (arguments.has("project") && target_.format != Format::C) usage_error("--project is only for .c outputs");
   }
 
   Outcome run(const ModelLoader& load, const ExtraPasses& extra_passes, const Approval& approves) {
     const std::string path = arguments_.text("model");
     ReadOptions reading = read_options_from(arguments_);
-    reading.open_batch_is_one = target_.format == Format::C;
+    reading.open_batch_is_one = target_.format == Format::C || streamer_.is_wanted();
     model_ = load(path, reading, notes_);
     extend_model(model_, arguments_, notes_);
     about_file(path, [&] {
       optimize(extra_passes);
       if (quantizer_.has_work()) quantize();
+      if (streamer_.is_wanted()) finish_streaming();
       encoded_ = encode_model(model_, output_, notes_);
       if (checks_) check(read_back(model_, encoded_, target_).value_or(model_), "converting");
     });
@@ -93,8 +97,9 @@ class Conversion {
   void optimize(const ExtraPasses& extra_passes) {
     optimizer_.change_io_layout(model_);
     signal_to_noise_ = use_integer_operators(model_, target_, optimizer_, checks_, notes_);
-    if (!quantizer_.has_work()) fit_front_ends();
     reference_ = model_.clone();
+    streamer_.begin(model_, optimizer_);
+    if (!quantizer_.has_work()) fit_front_ends();
     optimizer_.expect_quantizing(quantizer_.makes_integers());
     optimizer_.optimize(model_);
     if (extra_passes) extra_passes(model_, optimizer_);
@@ -120,15 +125,30 @@ class Conversion {
     quantizer_.measure(model_, notes_);
   }
 
+  void finish_streaming() {
+    if (quantizer_.has_work()) measured_ = model_.clone();
+    if (streamer_.is_pending()) {
+      streamer_.stream(model_, optimizer_);
+      fit_front_ends();
+    }
+    streamer_.hand_over_states(model_);
+    optimizer_.optimize(model_);
+    verify_result(model_);
+  }
+
+  // Standard operators would hide the time axis from streaming. They may change the arithmetic, of the reference too.
   void fit_front_ends() {
-    if (target_.format == Format::C) return;
+    if (target_.format == Format::C || streamer_.is_pending()) return;
+    use_standard_operators(reference_.main());
     optimizer_.stage("standard-operators", model_, [&] { steps_in_float_ = use_standard_operators(model_.main()); });
   }
 
   void check(const Model& changed, std::string_view step) {
+    if (!streamer_.can_be_checked(changed)) return;
     // Quantizing makes two checks and a measurement, which would otherwise take as long as calibrating.
     const size_t samples = quantizer_.makes_integers() ? 1 : kCheckSamples;
-    const std::optional<double> db = expect_same_answers(reference_, changed, step, notes_, samples);
+    const std::optional<double> db =
+        expect_same_answers(streamer_.comparable(reference_), streamer_.comparable(changed), step, notes_, samples);
     if (db) signal_to_noise_ = std::min(*db, signal_to_noise_.value_or(*db));
   }
 
@@ -136,9 +156,11 @@ class Conversion {
     const std::string compared = quantizer_.has_work() ? " apart from quantizing" : " against the source";
     SummaryRows rows = quantizer_.summary();
     if (!steps_in_float_.empty()) rows.emplace_back("in float", join(steps_in_float_) + ", where C uses integers");
+    streamer_.add_summary(model_, rows);
     rows.emplace_back("error", signal_to_noise_ ? decibels_text(*signal_to_noise_) + compared : "not checked");
     Outcome outcome = summarize(model_, encoded_, target_, rows);
     quantizer_.describe(outcome.json);
+    streamer_.describe(model_, outcome.json);
     outcome.json.set("checked", signal_to_noise_.has_value()).set("snr_db", signal_to_noise_);
     return outcome;
   }
@@ -147,12 +169,10 @@ class Conversion {
     std::vector<OutputFile> files = encoded_.files;
     if (std::optional<OutputFile> recipe = quantizer_.found_recipe()) files.push_back(std::move(*recipe));
     if (arguments_.has("report")) {
-      const ModelReport report = {arguments_.text("model"),
-                                  outcome.text,
-                                  &model_.main(),
-                                  encoded_.arena,
-                                  quantizer_.layer_errors(model_, notes_),
-                                  optimizer_.tallies()};
+      const Model& shown = measured_ ? *measured_ : model_;
+      const ModelReport report = {
+          arguments_.text("model"), outcome.text, &shown.main(), encoded_.arena, quantizer_.layer_errors(shown, notes_),
+          optimizer_.tallies()};
       files.push_back(report.as_page(arguments_.text("report")));
     }
     if (const std::string folder = arguments_.text("project"); !folder.empty()) {
@@ -171,7 +191,10 @@ class Conversion {
   const bool checks_;
   Optimizer optimizer_;
   Quantizer quantizer_;
+  Streamer streamer_;
   Model model_;
+  // What the quantizer measured, if streaming has changed it since.
+  std::optional<Model> measured_;
   // What the next check compares with.
   Model reference_;
   EncodedModel encoded_;

@@ -1,6 +1,8 @@
 #include "driver/commands/commands.h"
 #include "driver/source.h"
+#include "driver/streaming.h"
 #include "quantize/score.h"
+#include "stream/sequences.h"
 #include "support/text.h"
 
 namespace sprat {
@@ -8,9 +10,10 @@ namespace {
 
 Outcome evaluate_model(const Arguments& arguments, Notes& notes) {
   const std::string path = arguments.text("model");
-  const Model model = load_source(path, arguments, read_options_from(arguments), notes);
+  Model model = load_source(path, arguments, read_options_from(arguments), notes);
+  if (is_fed_sequences(model, arguments.text("data"))) model = over_window(model);
   const std::unique_ptr<Samples> samples =
-      open_samples(arguments.text("data"), model.main(), image_options_from(arguments), &notes);
+      stream::open_steps(arguments.text("data"), model.main(), {}, image_options_from(arguments), &notes);
   const Accuracy accuracy = about_file(path, [&] { return measure_accuracy(model.main(), *samples, notes); });
   const double top1 = accuracy.percent(accuracy.top1), top5 = accuracy.percent(accuracy.top5);
   return {fmt::format("top-1 {:.2f}%, top-5 {:.2f}% on {}\n", top1, top5, counted(accuracy.samples, "sample")),

@@ -8,6 +8,8 @@
 #include "driver/source.h"
 #include "execute/executor.h"
 #include "report/table.h"
+#include "stream/replay.h"
+#include "stream/sequences.h"
 #include "support/text.h"
 
 namespace sprat {
@@ -63,6 +65,15 @@ void write_each_sample(const std::string& folder, const Samples& samples, const 
   write_files(files);
 }
 
+// Each sequence is fed from the streamed graph's start.
+std::vector<Tensor> run_sequence(const Graph& streamed, const stream::Timing& timing,
+                                 const std::vector<Tensor>& inputs) {
+  const size_t leader = timing.leading_input();
+  const int64_t length = std::max(timing.window(), inputs[leader].type().size(timing.inputs[leader].axis));
+  const std::shared_ptr<Graph> replay = stream::replayed(streamed, timing, length);
+  return Executor(*replay).run(stream::with_length(inputs, streamed, timing, length));
+}
+
 Outcome run_model(const Arguments& arguments, Notes& notes) {
   const std::string path = arguments.text("model"), output = arguments.text("output");
   std::error_code ignored;
@@ -72,16 +83,23 @@ Outcome run_model(const Arguments& arguments, Notes& notes) {
 
   const Model model = load_source(path, arguments, read_options_from(arguments), notes);
   const Graph& graph = model.main();
-  const std::unique_ptr<Samples> samples =
-      graph.input_ports().empty() ? samples_of({{}})
-                                  : open_samples(arguments.text("input"), graph, image_options_from(arguments), &notes);
-  if (samples->size() == 0) usage_error("{}: there are no samples", arguments.text("input"));
+  const std::string data = arguments.text("input");
+  const std::optional<stream::Timing> timing = stream::recorded_timing(model);
+  std::unique_ptr<Samples> samples = timing ? stream::open_sequences(data, graph, *timing, &notes) : nullptr;
+  const bool has_sequences = samples != nullptr;
+  if (!has_sequences) {
+    samples = graph.input_ports().empty() ? samples_of({{}})
+                                          : stream::open_steps(data, graph, {}, image_options_from(arguments), &notes);
+  }
+  if (samples->size() == 0) usage_error("{}: there are no samples", data);
   const auto executor = about_file(path, [&] { return std::make_unique<Executor>(graph); });
   std::vector<NamedTensors> results;
   for (size_t i = 0; i < samples->size(); ++i) {
     const std::vector<Tensor> inputs = samples->at(i);
     const std::string place = fmt::format("{}: sample {}", path, samples->name(i));
-    results.push_back(under_output_names(graph, about_file(place, [&] { return executor->run(inputs); })));
+    if (samples->starts_sequence(i)) executor->reset_state();
+    const auto run = [&] { return has_sequences ? run_sequence(graph, *timing, inputs) : executor->run(inputs); };
+    results.push_back(under_output_names(graph, about_file(place, run)));
     notes.progress("running", std::ssize(results), std::ssize(*samples));
   }
   if (to_folder) {

@@ -76,6 +76,16 @@ class Lowering {
   const std::string prefix;
   plan::Workload workload;
 
+  // A state's next value that is made where the state lies. Its readers wait for `token`: an empty buffer or, if some
+  // of them need it in the arena, its copy there.
+  struct Resident {
+    int64_t offset = 0;
+    plan::BufferId token = 0;
+    bool is_copied = false;
+  };
+  // By value id.
+  std::map<size_t, Resident> residents;
+
   bool wants_least_ram() const { return options.ram || options.optimize == Optimize::Ram; }
   bool wants_small_code() const { return options.optimize == Optimize::Flash; }
 
@@ -88,6 +98,7 @@ class Lowering {
 };
 
 // Makers of layers, in the order in which they are tried. Each gives nothing for a node that it does not suit.
+std::optional<Layer> state_layer(const Node& node, Lowering& lowering);
 std::optional<Layer> view_layer(const Node& node, Lowering& lowering);
 std::optional<Layer> control_layer(const Node& node, Lowering& lowering);
 std::optional<Layer> weighted_layer(const Node& node, Lowering& lowering);
@@ -98,6 +109,10 @@ std::optional<Layer> recurrent_layer(const Node& node, Lowering& lowering);
 std::optional<Layer> softmax_layer(const Node& node, Lowering& lowering);
 // The operator's own program. Throws Unsupported if it has none.
 Layer program_layer(const Node& node, Lowering& lowering, bool is_inlined = false);
+
+// Makes the state, which lies at `offset`, a resident if it can be one.
+bool keep_in_place(const Graph& graph, size_t state, int64_t offset, Lowering& lowering);
+std::string state_address(int64_t offset);
 
 struct Step;
 // A Conv or FullyConnected, with the addition that alone reads its result.

@@ -15,8 +15,8 @@ namespace sprat::c {
 namespace {
 
 Layer layer_for(const Node& node, Lowering& lowering) {
-  for (const auto make : {view_layer, control_layer, weighted_layer, matmul_layer, transposed_layer, pool_layer,
-                          recurrent_layer, softmax_layer, sound_layer}) {
+  for (const auto make : {state_layer, view_layer, control_layer, weighted_layer, matmul_layer, transposed_layer,
+                          pool_layer, recurrent_layer, softmax_layer, sound_layer}) {
     if (std::optional<Layer> layer = make(node, lowering)) return std::move(*layer);
   }
   return program_layer(node, lowering);
@@ -59,8 +59,6 @@ Layer copy_layer(std::string name, plan::Task task, int64_t bytes,
           }};
 }
 
-std::string state_address(int64_t offset) { return fmt::format("(char *)context->state + {}", offset); }
-
 // A loop over a table of the stage's steps, with a call for each of its layers.
 std::string interleaved(const plan::Stage& stage, const std::vector<std::string>& calls, Source& source) {
   if (calls.size() == 1) {
@@ -101,25 +99,25 @@ Routine::Routine(const Graph& graph, const COptions& options, const std::string&
   plan::Workload& workload = lowering_.workload;
   for (const Value* input : graph.public_inputs()) workload.inputs.push_back(lowering_.buffer(input));
 
-  // A state is copied into the arena and back. An empty buffer keeps the two copies in that order.
-  std::vector<plan::BufferId> loaded;
+  // Other states than residents are copied into the arena and back. An empty buffer keeps the copies in that order.
+  std::map<size_t, plan::BufferId> loaded;
   for (size_t index = 0; index < graph.states().size(); ++index) {
     const Value* value = graph.inputs()[graph.public_inputs().size() + index];
-    const plan::BufferId buffer = lowering_.buffer(value);
     const int64_t offset = state_offsets_.emplace_back(state_bytes_);
     state_bytes_ += round_up(value->type().byte_size(), 4);
-    loaded.push_back(workload.add_buffer({}));
-    add(copy_layer("load " + graph.states()[index].name, {.writes = {buffer, loaded.back()}}, value->type().byte_size(),
+    if (keep_in_place(graph, index, offset, lowering_)) continue;
+    const plan::BufferId buffer = lowering_.buffer(value);
+    loaded[index] = workload.add_buffer({});
+    add(copy_layer("load " + graph.states()[index].name, {.writes = {buffer, loaded[index]}}, value->type().byte_size(),
                    [=](const Site& site, Source&) { return std::pair(site.whole(buffer), state_address(offset)); }));
   }
   add_nodes(graph);
   for (const Value* output : graph.public_outputs()) workload.outputs.push_back(materialize(output));
-  for (size_t index = 0; index < graph.states().size(); ++index) {
+  for (const auto& [index, token] : loaded) {
     const Value* value = graph.outputs()[graph.public_outputs().size() + index];
     const plan::BufferId buffer = materialize(value);
     const int64_t offset = state_offsets_[index];
-    add(copy_layer("store " + graph.states()[index].name, {.reads = {{buffer}, {loaded[index]}}},
-                   value->type().byte_size(),
+    add(copy_layer("store " + graph.states()[index].name, {.reads = {{buffer}, {token}}}, value->type().byte_size(),
                    [=](const Site& site, Source&) { return std::pair(state_address(offset), site.whole(buffer)); }));
   }
 }

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "compose/metadata.h"
 #include "formats/onnx/write/node_writers.h"
 #include "support/checked_math.h"
 #include "support/text.h"
@@ -91,9 +92,9 @@ std::vector<OutputFile> write(const Model& model, const std::string& path, Notes
   ModelProto proto = {.producer = "sprat", .graph = write_main_graph(writing, *graph)};
   proto.opsets = {{"", writing.opset}};
   proto.ir_version = ir_version_for(writing.opset);
-  if (model.source == Format::Onnx) {
-    proto.description = model.description;
-    for (const Metadata& entry : model.metadata) proto.metadata.emplace_back(entry.name, entry.content.text());
+  if (model.source == Format::Onnx) proto.description = model.description;
+  for (const Metadata& entry : model.metadata) {
+    if (is_kept_in(Format::Onnx, entry, model)) proto.metadata.emplace_back(entry.name, entry.content.text());
   }
   OutputFile file = {path, serialize_model(proto)};
   if (file.size() < INT32_MAX) return {file};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compose/metadata.h"
 #include "formats/tflite/conventions.h"
 #include "formats/tflite/write/example_sizes.h"
 #include "formats/tflite/write/pieces.h"
@@ -26,7 +27,7 @@ File lower(const Model& model, const Target& target, Notes& notes) {
   file.format = target.format;
   file.description = model.description.empty() ? "Converted by Sprat" : model.description;
   for (const Metadata& entry : model.metadata) {
-    if (model.source == target.format && !entry.name.starts_with("sprat/")) file.metadata.push_back(entry);
+    if (is_kept_in(target.format, entry, model) && !entry.name.starts_with("sprat/")) file.metadata.push_back(entry);
   }
 
   // Signatures come first, and bodies after them all.

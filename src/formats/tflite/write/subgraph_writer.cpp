@@ -61,7 +61,9 @@ void SubgraphWriter::write_outputs(const Graph& graph, bool is_signature) {
                                 (is_signature ? stored(output).name == name : output == static_cast<TensorId>(i));
     const bool is_shared = contains(subgraph_.inputs, output) || contains(subgraph_.outputs, output) ||
                            graph.outputs()[i]->constant() != nullptr || !stored(output).content.empty();
-    if (is_shared && !passes_through) output = copy(output, type(output));
+    // onert reuses the memory of an output once the operators that read it have run.
+    const bool is_at_risk = target().format == Format::Circle && is_signature && graph.outputs()[i]->uses().size() > 1;
+    if ((is_shared || is_at_risk) && !passes_through) output = copy(output, type(output));
     if (is_signature) stored(output).name = name;
     subgraph_.outputs.push_back(output);
   }

@@ -72,11 +72,17 @@ void write_lstm(SubgraphWriter& w, const Node& node, const Lstm& lstm) {
   const Ints intermediates = sequence.is_quantized() ? lstm_intermediates(w, sequence) : Ints{};
   w.emit(Builtin::UNIDIRECTIONAL_SEQUENCE_LSTM, inputs, {y}, options).intermediates = intermediates;
 
-  // The last cell stays in its variable, which no other operator may read: nothing would order the two.
   w.bind(node.result(0), lstm.reverse ? write_reverse(w, y, 1) : y);
   const Shape& shape = sequence.shape;
   const TensorId last = write_slice(w, y, {0, shape[1] - 1, 0}, {shape[0], 1, shape[2]}, {1, 1, 1});
   w.bind(node.result(1), w.reshape(last, node.result(1)->shape()));
+
+  // The last cell stays in its variable. Whatever reads that must also depend on y, or nothing would order the two.
+  const Value* cell = node.result(Lstm::kCell);
+  if (cell->uses().empty() || is_private_state(*node.input(Lstm::kCell), *cell)) return;
+  const TensorId row = w.tensor(node.result(1));
+  const TensorId always = w.apply(Builtin::EQUAL, {row, row}, cell->type().with_element(ElementType::Bool));
+  w.bind(cell, w.apply(Builtin::SELECT_V2, {always, inputs[kLstmCell], inputs[kLstmCell]}, cell->type()));
 }
 
 void write_svdf(SubgraphWriter& w, const Node& node, const Svdf& svdf) {

@@ -1,0 +1,1 @@
+sprat_library(stream USES sprat_compose sprat_data)
