@@ -17,6 +17,7 @@ class NpyArray {
   explicit NpyArray(const Bytes& file);
 
   const Ints& sizes() const { return sizes_; }
+  size_t byte_size() const { return data_.size(); }
   Tensor whole() const;
   // One index of the first axis, without that axis.
   Tensor row(int64_t index) const;

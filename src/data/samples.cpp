@@ -9,6 +9,7 @@
 #include "data/front_ends.h"
 #include "data/media.h"
 #include "data/npy.h"
+#include "data/sample_file.h"
 #include "support/about_file.h"
 #include "support/text.h"
 #include "support/zip.h"
@@ -75,8 +76,9 @@ class SamplesForInputs : public Samples {
 
 class ArraySamples : public SamplesForInputs {
  public:
-  ArraySamples(const std::string& path, const Graph& graph, Notes* notes) : SamplesForInputs(graph), path_(path) {
-    const Bytes file = map_file(path);
+  ArraySamples(const std::string& path, const Graph& graph, Notes* notes)
+      : SamplesForInputs(graph), path_(path), file_(path) {
+    const Bytes file = file_.content();
     about_file(path, [&] {
       if (ZipArchive::has_signature(file)) {
         read_archive(ZipArchive(file));
@@ -101,6 +103,7 @@ class ArraySamples : public SamplesForInputs {
   std::vector<Tensor> at(size_t index) const override {
     std::vector<Tensor> sample;
     for (const InputColumn& column : columns_) sample.push_back(about_file(path_, [&] { return column.at(index); }));
+    for (const InputColumn& column : columns_) file_.count_read(column.array.byte_size() / size());
     return sample;
   }
 
@@ -124,10 +127,10 @@ class ArraySamples : public SamplesForInputs {
     const ZipArchive::Member* labels = archive.find("y.npy");
     for (size_t i = 0; i < interface_.inputs().size(); ++i) {
       const ZipArchive::Member& member = member_for(archive, interface_.input_ports()[i]);
-      columns_.emplace_back(NpyArray(archive.read(member)), *interface_.inputs()[i]);
+      columns_.emplace_back(NpyArray(file_.read(archive, member)), *interface_.inputs()[i]);
       if (&member == labels) labels = nullptr;
     }
-    if (labels != nullptr) labels_ = archive.read(*labels);
+    if (labels != nullptr) labels_ = file_.read(archive, *labels);
   }
 
   const ZipArchive::Member& member_for(const ZipArchive& archive, const Port& port) const {
@@ -144,6 +147,7 @@ class ArraySamples : public SamplesForInputs {
   }
 
   std::string path_;
+  SampleFile file_;
   std::vector<InputColumn> columns_;
   std::optional<Bytes> labels_;
 };

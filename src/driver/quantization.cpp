@@ -22,10 +22,10 @@ constexpr std::string_view kRandomCalibration = "random";
 constexpr size_t kRandomSamples = 4;
 
 void expect_scheme_suits(const Scheme& scheme, const Target& target) {
-  if (scheme.weights == ElementType::I16 && target.format == Format::Tflite) {
+  if (scheme.weights == ElementType::I16 && (target.format == Format::Tflite || target.format == Format::Circle)) {
     throw Error(ErrorKind::Unsupported,
-                fmt::format("TFLite runtimes have no kernels for the 16-bit weights of {}", scheme.name),
-                "use int16x8, or write a .c, .onnx or .circle file");
+                fmt::format("TFLite and Circle runtimes lack kernels for the 16-bit weights of {}", scheme.name),
+                "use int16x8, or write a .c or .onnx file");
   }
   if (scheme.kind == Scheme::Kind::Microscaled && target.format != Format::Circle)
     throw Error(ErrorKind::Unsupported, fmt::format("only Circle has the type {}", scheme.name),
@@ -103,12 +103,15 @@ Calibration Quantizer::calibration_for(Signature& signature, Notes& notes) const
 }
 
 std::shared_ptr<Graph> Quantizer::quantize_signature(Signature& signature, Notes& notes) {
-  const Calibration calibration = calibration_for(signature, notes);
+  Calibration calibration = calibration_for(signature, notes);
   const Graph& graph = *signature.prepared;
   QuantizeJob job = job_;
   if (arguments_->text("calibration") == kRandomCalibration) job.effort = Effort::Fast;
+  HighEffort high;
   if (job.effort == Effort::High && calibration.samples != nullptr && needs_calibration(job)) {
-    job.tuning = search_tuning(graph, *calibration.samples, job, notes);
+    high = plan_high_effort(graph, calibration, job, notes);
+    job.tuning = high.tuning;
+    calibration = high.calibration;
   } else if (job.effort == Effort::High) {
     notes.note("high effort adds nothing without samples to fit integer layers to");
   }

@@ -6,6 +6,7 @@
 #include "execute/fast/routine.h"
 #include "execute/runnable.h"
 #include "ir/operator.h"
+#include "ir/result_types.h"
 #include "ops/control.h"
 #include "ops/folding.h"
 #include "ops/movement.h"
@@ -52,12 +53,6 @@ bool mentions_open_size(const Attributes& attributes) {
     if (Shape* const* shape = std::get_if<Shape*>(&field.pointer); shape && !all_numbers(**shape)) return true;
   }
   return false;
-}
-
-std::vector<Type> result_types(const Node& node) {
-  std::vector<Type> types;
-  for (const Value* result : node.results()) types.push_back(result->type());
-  return types;
 }
 
 bool is_true(const Tensor& condition) {
@@ -129,7 +124,8 @@ std::shared_ptr<const Step::Prepared> Step::prepared_for(Inputs inputs, const Di
 
 std::vector<Tensor> Step::run_control_flow(Inputs inputs, RunContext& context) const {
   const auto call = [&](size_t body, std::vector<Tensor> arguments) {
-    RunContext inner = context;
+    if (context.on_call) context.on_call(*node_->bodies()[body], arguments);
+    RunContext inner = {context.bindings, context.loop_steps_left};
     const Values& declared = node_->bodies()[body]->inputs();
     for (size_t i = 0; i < arguments.size(); ++i) inner.learn_sizes(declared[i]->shape(), arguments[i].type().shape);
     std::vector<Tensor> results = bodies_[body]->run(std::move(arguments), inner);

@@ -10,6 +10,8 @@ namespace sprat {
 struct RunContext {
   DimBindings bindings;
   int64_t loop_steps_left = ExecutorOptions{}.loop_step_limit;
+  // Hears of each call of a loop's or branch's body, but not of those inside it.
+  std::function<void(const Graph& body, const std::vector<Tensor>& arguments)> on_call;
 
   // Gives values to those symbols of `declared` that have none yet.
   void learn_sizes(const Shape& declared, const Shape& actual);

@@ -4,6 +4,7 @@
 
 #include "ir/declared_storage.h"
 #include "ir/operator.h"
+#include "ir/result_types.h"
 #include "ops/fallbacks.h"
 #include "ops/folding.h"
 #include "support/checked_math.h"
@@ -18,12 +19,6 @@ std::vector<Program::Source> sources_of(const Node& node) {
     sources.push_back(input != nullptr ? Program::Source{&input->type(), input->constant()} : Program::Source{});
   }
   return sources;
-}
-
-std::vector<Type> declared_results(const Node& node) {
-  std::vector<Type> types;
-  for (const Value* result : node.results()) types.push_back(result->type());
-  return types;
 }
 
 [[noreturn]] void refuse_types(const Attributes& attributes, const std::vector<Slot>& inputs) {
@@ -52,7 +47,7 @@ Program::Program(const Attributes& attributes, std::span<const Source> inputs, s
   apply_into(output_slots, attributes, input_slots);
 }
 
-Program::Program(const Node& node) : Program(node.attributes(), sources_of(node), declared_results(node)) {}
+Program::Program(const Node& node) : Program(node.attributes(), sources_of(node), result_types(node)) {}
 
 void Program::run(std::span<const void* const> inputs, std::span<void* const> outputs, void* scratch) const {
   const auto address = [&](const Slot& slot) -> const void* {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/moved_scales.h"
 #include "ops/movement.h"
 #include "passes/constants.h"
 
@@ -24,9 +25,7 @@ bool is_step(const Node& node) {
 
 }  // namespace
 
-bool has_scale_for_each_index(const Value* value) {
-  return value->type().is_quantized() && !value->type().quantization->per_tensor();
-}
+bool has_scale_for_each_index(const Value* value) { return has_many_scales(value->type()); }
 
 size_t count_open_sizes(const Shape& shape) {
   return std::ranges::count_if(shape, [](const Dim& size) { return !size.is_number(); });

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "ir/operator.h"
+#include "quantize/bodies.h"
 #include "quantize/layer_plan.h"
 #include "quantize/search.h"
 #include "support/error.h"
@@ -23,7 +24,7 @@ class BudgetSearch {
     constexpr size_t kFewestToHoldBack = 16;
     if (budget_.least_db && calibration_->samples != nullptr && samples_->size() >= kFewestToHoldBack &&
         graph_->states().empty()) {
-      fold_.emplace(*graph_, *samples_, 0, job_->target->layout);
+      fold_.emplace(*graph_, *samples_, job_->target->layout);
     }
     if (meets({})) return best_;
     const std::vector<std::string> layers = noisiest_first();
@@ -84,13 +85,17 @@ class BudgetSearch {
     for (const Node* node : graph_->nodes()) {
       const LayerChoice& choice = plan[node->id()];
       const bool rounds = !node->traits().moves_data || node->inputs().size() > 1;
-      if (choice.build == nullptr || !rounds || !seen.insert(node->name()).second) continue;
+      const bool has_bodies = has_layers_in_bodies(*node);
+      if (!(has_bodies || (choice.build != nullptr && rounds)) || !seen.insert(node->name()).second) continue;
       QuantizeJob alone = *job_;
       alone.effort = Effort::Fast;
-      alone.overrides.push_back({.pattern = "*", .scheme = std::string(float_scheme().name)});
-      alone.overrides.push_back({.name = node->name(), .scheme = std::string(choice.scheme->name)});
+      alone.scheme = &float_scheme();
+      const Scheme& own = has_bodies ? *job_inside(*node, *job_).scheme : *choice.scheme;
+      for (LayerOverride& given : alone.overrides) given.scheme.clear();
+      alone.overrides.push_back({.name = node->name(), .scheme = std::string(own.name)});
       Notes quiet;
-      const std::shared_ptr<Graph> graph = quantize_graph(*graph_, {calibration_->statistics}, alone, quiet);
+      const std::shared_ptr<Graph> graph =
+          quantize_graph(*graph_, {calibration_->statistics, has_bodies ? few.get() : nullptr}, alone, quiet);
       layers.emplace_back(score_against(*graph_, *graph, *few).worst_db, node->name());
       notes_->progress("ranking layers", static_cast<int64_t>(node->id()), static_cast<int64_t>(graph_->node_count()));
     }

@@ -4,6 +4,7 @@
 #include "ir/operator.h"
 #include "ops/conversion.h"
 #include "ops/indexing.h"
+#include "ops/queries.h"
 #include "ops/recurrent.h"
 #include "quantize/converter.h"
 #include "quantize/narrow_weights.h"
@@ -39,14 +40,28 @@ bool accepts_compact_layer(const Node& node, const Scheme& /*scheme*/, const Tar
   return has_constant_weights(node) && node.input(1)->type().element_count() >= kFewestCompactElements;
 }
 
+// How the target's runtime quantizes the layer's inputs.
+DynamicRange dynamic_range_for(const Node& node, const Tensor& weights, const Converter& converter) {
+  const Target& target = *converter.job().target;
+  // TFLite Micro cannot.
+  if (converter.scheme().kind != Scheme::Kind::Dynamic ||
+      (target.format == Format::Tflite && target.is_microcontroller))
+    return DynamicRange::Off;
+  if (weights.type().quantization->block_size != 0) return DynamicRange::Off;
+  // LiteRT has another kernel for a convolution whose filters all have the same scale.
+  const std::vector<float>& scales = weights.type().quantization->scales;
+  const bool has_one_scale = std::ranges::count(scales, scales[0]) == std::ssize(scales);
+  return has_one_scale && node.is<Conv>() && !is_depthwise(node) ? DynamicRange::Symmetric : DynamicRange::Asymmetric;
+}
+
 Values build_compact_layer(const Node& node, Converter& converter) {
-  Value* weights =
-      converter.constant(compacted(*constant_behind(node.input(1)), converter, true), node.input(1)->name());
-  const bool is_dynamic =
-      converter.scheme().kind == Scheme::Kind::Dynamic && weights->type().quantization->block_size == 0;
-  Values operands = {converter.unchanged(node.input(0)), weights};
+  // onert would take the first scale for all.
+  const bool needs_one_scale = converter.scheme().kind == Scheme::Kind::Dynamic && node.is<FullyConnected>() &&
+                               converter.job().target->format == Format::Circle;
+  const Tensor weights = compacted(*constant_behind(node.input(1)), converter, !needs_one_scale);
+  Values operands = {converter.unchanged(node.input(0)), converter.constant(weights, node.input(1)->name())};
   if (node.input(2) != nullptr) operands.push_back(converter.unchanged(node.input(2)));
-  const DynamicRange range = is_dynamic ? DynamicRange::Asymmetric : DynamicRange::Off;
+  const DynamicRange range = dynamic_range_for(node, weights, converter);
   return converter.rebuild(node, with_dynamic_range(node.attributes(), range), std::move(operands));
 }
 

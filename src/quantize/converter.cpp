@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/operator.h"
+#include "ir/result_types.h"
 #include "ops/conversion.h"
 #include "support/error.h"
 
@@ -46,11 +47,9 @@ void Converter::convert(const Graph& source) {
 Values Converter::copy(const Node& node) {
   Values operands;
   for (const Value* input : node.inputs()) operands.push_back(unchanged(input));
-  std::vector<Type> types;
-  for (const Value* result : node.results()) types.push_back(result->type());
   Bodies bodies;
   for (const auto& body : node.bodies()) bodies.push_back(body->clone());
-  return create(node.attributes(), std::move(operands), std::move(types), std::move(bodies));
+  return create(node.attributes(), std::move(operands), result_types(node), std::move(bodies));
 }
 
 Values Converter::rebuild(const Node& node, const Attributes& attributes, Values operands) {

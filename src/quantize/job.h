@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <set>
+
 #include "quantize/settings.h"
 #include "targets/target.h"
 
@@ -25,6 +28,8 @@ struct Tuning {
   float fit_share = 1;
   // Multiplies the numbers of samples and rows that a layer is fitted to.
   int64_t thoroughness = 1;
+  // By the id of a value in the prepared graph: the share of its observed range that it gets.
+  std::map<size_t, float> range_shares;
 };
 
 // What one attempt at quantizing a graph is asked for.
@@ -35,6 +40,8 @@ struct QuantizeJob {
   Settings settings;
   // Later ones win.
   std::vector<LayerOverride> overrides;
+  // The ids of nodes in the prepared graph that no integer scheme may round.
+  std::set<size_t> exact_nodes;
   Tuning tuning;
 };
 

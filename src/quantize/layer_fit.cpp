@@ -40,7 +40,7 @@ class LayerFit {
  public:
   LayerFit(const FittableLayer& layer, const Tuning& tuning)
       : layer_(layer),
-        tuning_(tuning),
+        tuning_(&tuning),
         real_(RealLayer::of(*constant_behind(layer.source->input(1)), constant_behind(layer.source->input(2)))),
         grid_(*layer.quantized->input(1)->type().quantization),
         least_(least_scales(real_, layer.quantized->input(0)->type(), layer.quantized->result()->type())),
@@ -56,7 +56,7 @@ class LayerFit {
     const auto has_one_shape = [](const Tensor& a, const Tensor& b) { return a.type().shape == b.type().shape; };
     if (!std::ranges::equal(exact, rounded, has_one_shape)) return;
 
-    const LayerPositions positions(source, exact, examples_wanted(real_, groups, tuning_));
+    const LayerPositions positions(source, exact, examples_wanted(real_, groups, *tuning_));
     const int64_t depth = real_.depth(), width = real_.channels() / groups;
     const Matrix weights(real_.channels(), depth), targets(real_.channels(), positions.count());
     for (int64_t c = 0; c < real_.channels(); ++c) {
@@ -80,7 +80,7 @@ class LayerFit {
       const Examples examples = {windows.row_range(group * depth, depth), targets.row_range(first, width), limits,
                                  twin.input(0)->type().scale()};
       fit_group(
-          Regression(examples, weights.row_range(first, width), std::span(real_.bias).subspan(first, width), tuning_),
+          Regression(examples, weights.row_range(first, width), std::span(real_.bias).subspan(first, width), *tuning_),
           first);
     });
     store();
@@ -91,10 +91,10 @@ class LayerFit {
   RoundingGrids grids_for(const Matrix& weights, int64_t first) const {
     const WeightFormat& format = layer_.format;
     const bool is_free = !grid_.per_tensor() && !format.power_of_two;
-    const int64_t tries = !is_free                                               ? 1
-                          : weights.rows() == 1                                  ? 32
-                          : weights.columns() <= 256 || tuning_.thoroughness > 1 ? 8
-                                                                                 : 4;
+    const int64_t tries = !is_free                                                ? 1
+                          : weights.rows() == 1                                   ? 32
+                          : weights.columns() <= 256 || tuning_->thoroughness > 1 ? 8
+                                                                                  : 4;
     const int64_t zero_point = grid_.zero_points[0];
     RoundingGrids grids = {{format.range.low - zero_point, format.range.high - zero_point},
                            Matrix(weights.rows(), tries)};
@@ -148,7 +148,7 @@ class LayerFit {
   }
 
   FittableLayer layer_;
-  Tuning tuning_;
+  const Tuning* tuning_;
   RealLayer real_;
   Quantization grid_;
   std::vector<float> least_;

@@ -117,6 +117,13 @@ bool selects(const LayerOverride& layers, const Node& node) {
           layers.operator_name == node.op().name);
 }
 
+QuantizeJob job_inside(const Node& node, const QuantizeJob& job) {
+  LayerRequest request = request_for(node, job);
+  QuantizeJob inside = {job.target, request.scheme, job.effort, std::move(request.settings), job.overrides};
+  std::erase_if(inside.overrides, [&](const LayerOverride& layers) { return selects(layers, node); });
+  return inside;
+}
+
 LayerPlan plan_layers(const Graph& graph, const QuantizeJob& job) {
   const std::vector<bool> is_data = depends_on_data(graph);
   LayerPlan plan(graph.node_limit());
@@ -124,7 +131,8 @@ LayerPlan plan_layers(const Graph& graph, const QuantizeJob& job) {
   std::vector<bool> is_follower(graph.node_limit());
   for (const Node* node : graph.nodes()) {
     LayerRequest request = request_for(*node, job);
-    if (request.scheme->is_integer() && !is_data[node->id()]) continue;
+    if (request.scheme->is_integer() && (!is_data[node->id()] || job.exact_nodes.contains(node->id()))) continue;
+    if (!node->bodies().empty()) continue;
     const bool follows = (node->traits().moves_data || node->is<Pad>()) && !request.is_named &&
                          constant_behind(node->input(0)) == nullptr;
     if (const Scheme* upstream = follows ? scheme_upstream(*node, plan) : nullptr) {

@@ -20,6 +20,9 @@ using LayerPlan = std::vector<LayerChoice>;
 // Nodes that only move data follow their neighbours, unless an override names them.
 LayerPlan plan_layers(const Graph& graph, const QuantizeJob& job);
 
+// The job for a node's bodies, whose layers take on what the overrides say of that node.
+QuantizeJob job_inside(const Node& node, const QuantizeJob& job);
+
 bool selects(const LayerOverride& layers, const Node& node);
 
 // A plain f32 value.

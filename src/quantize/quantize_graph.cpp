@@ -1,13 +1,13 @@
 #include "quantize/quantize_graph.h"
 
 #include <algorithm>
-#include <map>
 
 #include "ir/rewriter.h"
 #include "ops/build.h"
 #include "ops/conversion.h"
 #include "ops/reduction.h"
 #include "ops/spatial.h"
+#include "quantize/bodies.h"
 #include "quantize/compensate.h"
 #include "quantize/equalize.h"
 #include "quantize/layer_fit.h"
@@ -61,11 +61,12 @@ void take_histograms(const Graph& graph, const LayerPlan& layers, const Quantize
 }
 
 void tell_of_float_layers(const Graph& graph, const LayerPlan& layers, const QuantizeJob& job, Notes& notes) {
-  std::map<std::string_view, int64_t> refused;
+  constexpr size_t kMostNamed = 20;
+  std::vector<std::string> refused;
   bool has_integers = false, has_refused_weights = false;
   for (const Node* node : graph.nodes()) {
     const LayerChoice& choice = layers[node->id()];
-    if (choice.is_refused) ++refused[node->op_name()];
+    if (choice.is_refused) refused.push_back(printable(node->describe()));
     if (!has_constant_weights(*node)) continue;
     has_integers = has_integers || choice.scheme->is_integer();
     has_refused_weights = has_refused_weights || choice.is_refused;
@@ -76,29 +77,11 @@ void tell_of_float_layers(const Graph& graph, const LayerPlan& layers, const Qua
         fmt::format("the target {} has no {} kernels for this model's layers", job.target->name, job.scheme->name),
         "choose another scheme, such as int8");
   }
-  std::vector<std::string> parts;
-  for (const auto& [name, count] : refused) parts.push_back(fmt::format("{} {}", count, name));
-  if (!parts.empty())
-    notes.warn(fmt::format("left in float, for lack of {} kernels on {}: {}", job.scheme->name, job.target->name,
-                           join(parts)));
-}
-
-// Calibration does not see inside bodies, so only their weights can be shrunk.
-void shrink_bodies(Graph& graph, const QuantizeJob& job, Notes& notes) {
-  for (Node* node : graph.nodes()) {
-    if (node->bodies().empty()) continue;
-    Bodies bodies;
-    for (const auto& body : node->bodies()) bodies.push_back(quantize_graph(*body->clone(), {}, job, notes));
-    std::vector<Type> types;
-    for (const Value* result : node->results()) types.push_back(result->type());
-    Node* twin = graph.add_node(node->attributes(), node->inputs(), types, std::move(bodies), node);
-    twin->set_origin(node->shared_origin());
-    for (size_t i = 0; i < types.size(); ++i) {
-      twin->result(i)->set_name(node->result(i)->name());
-      graph.replace_all_uses(*node->result(i), *twin->result(i));
-    }
-    graph.erase(*node);
-  }
+  if (refused.empty()) return;
+  const size_t named = std::min(refused.size(), kMostNamed);
+  notes.warn(fmt::format("left in float, for lack of {} kernels on {}: {}{}", job.scheme->name, job.target->name,
+                         join(std::span(refused).first(named)),
+                         named < refused.size() ? fmt::format(" and {} more", refused.size() - named) : ""));
 }
 
 }  // namespace
@@ -126,8 +109,9 @@ bool needs_calibration(const QuantizeJob& job) {
 
 bool has_unquantized_layers(const Graph& prepared, const QuantizeJob& job) {
   const LayerPlan layers = plan_layers(prepared, job);
-  return std::ranges::any_of(
-      prepared.nodes(), [&](const Node* node) { return layers[node->id()].build != nullptr && !node->is<Quantize>(); });
+  return std::ranges::any_of(prepared.nodes(), [&](const Node* node) {
+    return (layers[node->id()].build != nullptr && !node->is<Quantize>()) || has_layers_in_bodies(*node);
+  });
 }
 
 Calibration calibrate(const Graph& prepared, const Samples& samples, Layout layout, Notes& notes) {
@@ -158,8 +142,8 @@ std::shared_ptr<Graph> quantize_graph(const Graph& prepared, const Calibration& 
     fit_layers(*source, *twin, converter.fittable_layers(), *calibration.samples, job.tuning, notes);
   if (calibration.samples != nullptr)
     compensate_compact_layers(*source, layers, converter, *calibration.samples, notes);
-  if (!needs_calibration(job)) shrink_bodies(*twin, job, notes);
   twin->remove_dead_nodes();
+  quantize_bodies(*twin, calibration.samples, job, notes);
   return twin;
 }
 

@@ -39,7 +39,7 @@ void find_errors(const float* __restrict targets, const float* __restrict output
 
 Regression::Regression(const Examples& examples, const Matrix& weights, std::span<const float> bias,
                        const Tuning& tuning)
-    : examples_(examples), tuning_(tuning), order_(weights.columns()), weights_(weights.rows(), weights.columns()) {
+    : examples_(examples), tuning_(&tuning), order_(weights.columns()), weights_(weights.rows(), weights.columns()) {
   const Matrix& given = examples.inputs;
   const int64_t depth = given.rows(), count = given.columns();
   const std::vector<float> ones(count, 1);
@@ -85,11 +85,11 @@ Cholesky Regression::factor(const Matrix& covariance, int64_t examples) const {
   const int64_t size = covariance.rows();
   float mean = 0;
   for (int64_t k = 0; k < size; ++k) mean += covariance[k][k] / static_cast<float>(size);
-  const float doubt = tuning_.shrinkage * static_cast<float>(size) / static_cast<float>(examples);
+  const float doubt = tuning_->shrinkage * static_cast<float>(size) / static_cast<float>(examples);
   const float rounding = static_cast<float>(examples) * examples_.input_step * examples_.input_step / 120;
   const Matrix damped = covariance.copy();
   for (int64_t k = 0; k < size; ++k)
-    damped[k][k] += doubt * (damped[k][k] + mean) / 2 + tuning_.damping * mean + rounding;
+    damped[k][k] += doubt * (damped[k][k] + mean) / 2 + tuning_->damping * mean + rounding;
   return Cholesky(damped);
 }
 
@@ -124,7 +124,7 @@ Cholesky Regression::refit_block(int64_t first, int64_t count, const Matrix& out
   add_scaled(pull, 1, times_transposed(unseen, errors.column_range(taught, held)));
   factors.solve(pull);
   const Matrix change(weights_.rows(), count);
-  add_scaled(change, tuning_.fit_share * static_cast<float>(std::min(step, kLongestStep)), pull.transposed());
+  add_scaled(change, tuning_->fit_share * static_cast<float>(std::min(step, kLongestStep)), pull.transposed());
   add_scaled(weights_.column_range(first, count), 1, change);
   if (first + count < weights_.columns()) add_product(outputs, change, inputs);
   return factors;

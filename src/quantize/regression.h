@@ -21,7 +21,7 @@ struct Examples {
 
 class Regression {
  public:
-  // `weights` has a row for each output channel.
+  // `weights` has a row for each output channel. The tuning must outlive it.
   Regression(const Examples& examples, const Matrix& weights, std::span<const float> bias, const Tuning& tuning);
 
   // The inputs are put in the order that suits rounding; all weights below are in that order.
@@ -42,7 +42,7 @@ class Regression {
   Cholesky refit_block(int64_t first, int64_t count, const Matrix& outputs);
 
   Examples examples_;
-  Tuning tuning_;
+  const Tuning* tuning_;
   Ints order_;
   std::vector<float> means_;
   Matrix weights_;

@@ -97,13 +97,20 @@ Score score_against(const Graph& reference, const Graph& candidate, const Sample
     return one;
   };
   Tally total = {std::vector<Noise>(outputs)};
+  std::vector<double> error_sizes(outputs);
   for_each_sample<Tally>(samples, !reference.states().empty(), work, [&](const Tally& one) {
     for (size_t i = 0; i < outputs; ++i) total.outputs[i].add(one.outputs[i]);
+    for (size_t i = 0; i < outputs; ++i)
+      error_sizes[i] += std::sqrt(one.outputs[i].error_squares + static_cast<double>(one.outputs[i].mismatches));
     total.before.add(one.before);
     total.after.add(one.after);
   });
   Score score = {HUGE_VAL, mean_signal_to_noise_db(total.outputs)};
   for (const Noise& noise : total.outputs) score.worst_db = std::min(score.worst_db, noise.signal_to_noise_db());
+  for (const double size : error_sizes) {
+    constexpr double kTinyError = 1e-30;
+    score.steady_db -= 20 * std::log10(size + kTinyError) / static_cast<double>(outputs);
+  }
   if (total.before.samples > 0) score.drop = total.before.percent(total.before.top1 - total.after.top1);
   return score;
 }

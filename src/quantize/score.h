@@ -25,6 +25,9 @@ struct Score {
   // Signal to noise against the reference: of the worst output, and the mean over the outputs.
   double worst_db = 0;
   double mean_db = 0;
+  // For comparing candidates only: it goes by the mean size of the samples' errors, which a few do not sway as they do
+  // the mean square.
+  double steady_db = 0;
   // Points of top-1 that the candidate loses, if labels were asked for.
   double drop = 0;
 };

@@ -13,7 +13,7 @@ class Fold {
   static constexpr size_t kParts = 4;
 
   // The samples must outlive it.
-  Fold(const Graph& prepared, const Samples& samples, size_t part, Layout layout);
+  Fold(const Graph& prepared, const Samples& samples, Layout layout);
   Score score(const Graph& prepared, const QuantizeJob& job) const;
 
  private:
@@ -22,8 +22,17 @@ class Fold {
   Calibration calibration_;
 };
 
-// For high effort: the constants that do best on samples which are held back from calibration.
-Tuning search_tuning(const Graph& prepared, const Samples& samples, const QuantizeJob& job, Notes& notes);
+// What takes the place of a job's tuning and calibration at high effort.
+struct HighEffort {
+  Tuning tuning;
+  // Any that the calibration needs besides the given ones.
+  std::unique_ptr<Samples> samples;
+  Calibration calibration;
+};
+
+// Gives back the job's own, unless it finds better ones. The calibration must have samples.
+HighEffort plan_high_effort(const Graph& prepared, const Calibration& calibration, const QuantizeJob& job,
+                            Notes& notes);
 
 struct Budget {
   std::optional<double> least_db;

@@ -3,6 +3,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <memory>
 #include <numeric>
 
 #include "support/error.h"
@@ -57,28 +58,6 @@ void read_zip64_field(const Bytes& extra, ZipArchive::Member& member) {
   }
 }
 
-Bytes inflate_member(const Bytes& packed, const ZipArchive::Member& member) {
-  constexpr uint64_t kGreatestRatio = 1032;
-  if (member.size / kGreatestRatio > packed.size()) malformed("'{}' claims an impossible size", printable(member.name));
-  Bytes content = Bytes::allocate(member.size);
-  z_stream stream = {};
-  if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) throw std::bad_alloc();
-  stream.next_in = const_cast<uint8_t*>(packed.data());
-  stream.next_out = const_cast<uint8_t*>(content.data());
-  int status = Z_OK;
-  while (status == Z_OK) {
-    stream.avail_in = std::min<uint64_t>(packed.size() - stream.total_in, INT32_MAX);
-    stream.avail_out = std::min<uint64_t>(content.size() - stream.total_out, INT32_MAX);
-    status = inflate(&stream, Z_NO_FLUSH);
-  }
-  const bool complete = status == Z_STREAM_END && stream.total_out == content.size();
-  inflateEnd(&stream);
-  if (!complete || crc32_z(0, content.data(), content.size()) != member.checksum) {
-    malformed("'{}' is damaged and cannot be unpacked", printable(member.name));
-  }
-  return content;
-}
-
 // Appends little-endian (number, width) pairs.
 std::string zip_record(std::string_view start, std::initializer_list<std::pair<uint64_t, int>> fields) {
   std::string record(start);
@@ -125,20 +104,59 @@ const ZipArchive::Member* ZipArchive::find(std::string_view name) const {
   return place != by_name_.end() && members_[*place].name == name ? &members_[*place] : nullptr;
 }
 
-Bytes ZipArchive::read(const Member& member, uint64_t limit) const {
-  const std::string name = printable(member.name);
-  if ((member.flags & 1) != 0) unsupported("'{}' is encrypted", name);
+Bytes ZipArchive::stored_bytes(const Member& member) const {
+  if ((member.flags & 1) != 0) unsupported("'{}' is encrypted", printable(member.name));
   const uint64_t header = member.header_offset;
   expect_zip_record(file_, header, kLocalHeader);
   const uint64_t start = header + 30 + zip_number(file_, header + 26, 2) + zip_number(file_, header + 28, 2);
-  Bytes stored = file_.slice(start, member.stored_size);
-  if (member.method == kStoredMethod) {
+  return file_.slice(start, member.stored_size);
+}
+
+Bytes ZipArchive::read(const Member& member, uint64_t limit) const {
+  const std::string name = printable(member.name);
+  if (!member.is_compressed()) {
     if (member.size != member.stored_size) malformed("'{}' has two different sizes", name);
-    return stored;
+    return stored_bytes(member);
   }
-  if (member.method != kDeflateMethod) unsupported("'{}' uses compression method {}", name, member.method);
   if (member.size > limit) unsupported("'{}' unpacks to {} bytes, and the limit is {}", name, member.size, limit);
-  return inflate_member(stored, member);
+  expect_can_unpack(member);
+  Bytes content = Bytes::allocate(member.size);
+  auto* next = const_cast<uint8_t*>(content.data());
+  unpack(member, [&](const Bytes& piece) { next = std::copy_n(piece.data(), piece.size(), next); });
+  return content;
+}
+
+void ZipArchive::expect_can_unpack(const Member& member) const {
+  constexpr uint64_t kGreatestRatio = 1032;
+  const std::string name = printable(member.name);
+  const size_t packed = stored_bytes(member).size();
+  if (member.method != kDeflateMethod) unsupported("'{}' uses compression method {}", name, member.method);
+  if (member.size / kGreatestRatio > packed) malformed("'{}' claims an impossible size", name);
+}
+
+void ZipArchive::unpack(const Member& member, const std::function<void(const Bytes&)>& take) const {
+  constexpr uint64_t kPieceBytes = 256 << 10;
+  expect_can_unpack(member);
+  const Bytes packed = stored_bytes(member), piece = Bytes::allocate(std::min(member.size + 1, kPieceBytes));
+  z_stream stream = {};
+  if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) throw std::bad_alloc();
+  const std::unique_ptr<z_stream, int (*)(z_stream*)> ending(&stream, inflateEnd);
+  stream.next_in = const_cast<uint8_t*>(packed.data());
+  uint64_t checksum = 0;
+  int status = Z_OK;
+  while (status == Z_OK) {
+    stream.avail_in = std::min<uint64_t>(packed.size() - stream.total_in, INT32_MAX);
+    stream.next_out = const_cast<uint8_t*>(piece.data());
+    stream.avail_out = piece.size();
+    status = inflate(&stream, Z_NO_FLUSH);
+    if (stream.total_out > member.size) break;
+    const Bytes made = piece.slice(0, piece.size() - stream.avail_out);
+    if (made.empty()) continue;
+    checksum = crc32_z(checksum, made.data(), made.size());
+    take(made);
+  }
+  if (status != Z_STREAM_END || stream.total_out != member.size || checksum != member.checksum)
+    malformed("'{}' is damaged and cannot be unpacked", printable(member.name));
 }
 
 // Always zip64, so that there is one way for every size.

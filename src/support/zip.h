@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,6 +21,8 @@ class ZipArchive {
     uint32_t checksum = 0;
     uint16_t method = 0;
     uint16_t flags = 0;
+
+    bool is_compressed() const { return method != 0; }
   };
 
   static constexpr uint64_t kDefaultLimit = uint64_t{2} << 30;
@@ -33,8 +36,14 @@ class ZipArchive {
   const Member* find(std::string_view name) const;
   // A stored member is a view of the file. A deflated one is unpacked, unless it is larger than `limit`.
   Bytes read(const Member& member, uint64_t limit = kDefaultLimit) const;
+  // For a compressed member of any size: hands over its content piece by piece, each valid during its call.
+  void unpack(const Member& member, const std::function<void(const Bytes&)>& take) const;
+  // Throws what unpack() would before its first piece.
+  void expect_can_unpack(const Member& member) const;
 
  private:
+  Bytes stored_bytes(const Member& member) const;
+
   Bytes file_;
   std::vector<Member> members_;
   std::vector<size_t> by_name_;

@@ -77,10 +77,24 @@ TEST(FastKernels, OtherOperatorsMatchTheGenericOnes) {
       "graph(%x: i8[100,100]<0.1:3>, %y: i8[100]<0.2:-9>) { %z = add(%x, %y) : i8<0.3:1>\n return dequantize(%z) }",
       "graph(%x: f32[100,101]) { %y = quantize(%x) : i8<0.004:7>\n return %y }",
       "graph(%x: f32[3,70,5,20]) { return transpose(%x) {order = [3,0,2,1]} }",
+      "graph(%x: f32[2,3,4,5]) { return pad(%x) {before = [1,0,2,0], after = [0,3,1,0], value = -2} }",
+      "graph(%x: i8[3,4]<0.1:7>) { return pad(%x) {before = [0,1], after = [2,3]} }",
       "graph(%x: i16[9,8]) { return slice(%x) {starts = [8,1], sizes = [3,4], steps = [-3,2]} }",
       "graph(%x: f32[4,3,2], %y: f32[4,1,2]) { return concat(%x, %y, %x) {axis = 1} }",
   };
   for (const char* text : graphs) expect_fast_matches_generic(text);
+}
+
+TEST(FastKernels, WinogradMatchesTheGenericKernel) {
+  expect_fast_matches_generic(R"(graph(%x: f32[2,11,13,32]) {
+    return conv(%x, f32[80,3,3,32] random(1), f32[80] random(2)) {pad_before = [1,2], pad_after = [1,0], activation = [-1,6]} })");
+}
+
+TEST(FastKernels, WinogradKeepsInfinities) {
+  const auto graph = graph_from("graph(%x: f32[1,16,16,32]) { return conv(%x, f32[32,3,3,32] random(1, 1, 2)) }");
+  Sample sample = {Tensor::zeros(graph->inputs()[0]->type())};
+  sample[0].mutable_values<float>()[(5 * 16 + 6) * 32] = kInfinity;
+  EXPECT_EQ(Executor(*graph).run(sample)[0], Executor(*graph, {.fast_kernels = false}).run(sample)[0]);
 }
 
 TEST(Executor, CarriesStateUntilReset) {

@@ -22,6 +22,15 @@ def test_moves_share_one_scale_without_requantizing(tmp_path, effort):
     assert subject.score(oracles.run_tflite_micro(path, subject.samples)) > 28
 
 
+def test_packed_values_of_unlike_ranges_share_a_scale(tmp_path):
+    body = """a = MatMul(x, W) b = MatMul(x, v) c = Unsqueeze(a, [1]) d = Unsqueeze(b, [1]) packed = Concat<axis=1>(c, d)
+              y = MatMul(packed, U)"""
+    subject = Subject(tmp_path, "float[4,8] x, float[8,8] W, float[8,8] U", body, v=3 * floats(8, 8))
+    path = subject.quantize("--target", "tflm")
+    assert oracles.litert_operators(path).count("QUANTIZE") == 1
+    assert subject.score(oracles.run_tflite_micro(path, subject.samples)) > 28
+
+
 def test_fixed_scales_that_meet_are_requantized(tmp_path):
     subject = Subject(tmp_path, "float[1,64] x", "a = Sigmoid(x) b = Tanh(x) y = Concat<axis=0>(a, b)")
     assert subject.score(subject.quantize()) > 35

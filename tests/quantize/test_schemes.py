@@ -12,9 +12,9 @@ SCHEMES = [
     ("uint8", 24, ["litert", "circle", "onnx", "c"]),
     ("int16x8", 38, ["litert", "tflm", "onnx", "c"]),
     ("int16", 65, ["onnx", "c"]),
-    ("pow2-int8", 20, ["litert", "c"]),
+    ("pow2-int8", 20, ["litert", "tflm", "onnx", "c"]),
     ("pow2-int16", 60, ["onnx", "c"]),
-    ("int8-dynamic", 15, ["litert"]),
+    ("int8-dynamic", 15, ["litert", "circle", "onnx", "c"]),
     ("int8-weights", 24, ["litert", "onnx", "c"]),
     ("int4-weights", 5, ["litert", "onnx"]),
     # No runtime has kernels for these.
@@ -59,8 +59,19 @@ def test_every_scheme_is_tested():
 
 
 @pytest.mark.parametrize("scheme", ["int16", "pow2-int16"])
-def test_tflite_has_no_wide_weights(network, scheme):
-    assert "int16x8" in program.refusal(4, *network.arguments(scheme=scheme))
+@pytest.mark.parametrize("to", ["model.tflite", "model.circle"])
+def test_tflite_has_no_wide_weights(network, scheme, to):
+    assert "int16x8" in program.refusal(4, *network.arguments(scheme=scheme, to=to))
+
+
+def test_dynamic_range_with_one_scale_is_what_litert_computes(network):
+    path = network.quantize("--per-channel", "off", scheme="int8-dynamic")
+    oracles.assert_close(network.run(path), oracles.run_litert(path, network.samples), 50)
+
+
+def test_dynamic_range_on_tflite_micro_computes_in_float(network):
+    path = network.quantize("--target", "tflm", scheme="int8-dynamic")
+    oracles.assert_close(network.run(path), oracles.run_tflite_micro(path, network.samples))
 
 
 def test_power_of_two_scales(network):
@@ -111,6 +122,13 @@ def test_dequantize_gives_a_clean_float_model(network, scheme, to):
     assert {tensor["dtype"] for tensor in oracles.litert(path).get_tensor_details()} <= {np.float32, np.int32}
     assert not {"QUANTIZE", "DEQUANTIZE", "CAST", "RELU", "ROUND"} & set(oracles.litert_operators(path))
     assert network.score(path) > 23
+
+
+def test_dequantize_keeps_a_fused_activation(tmp_path):
+    subject = Subject(tmp_path, "float[1,8,4,4] x, float[8,8,1,1] W", "c = Conv(x, W) y = Clip(c, 0.0, 6.0)")
+    program.sprat("dequantize", subject.quantize(), "-o", tmp_path / "float.tflite")
+    ((y,),) = oracles.run_litert(tmp_path / "float.tflite", [[100 * subject.samples[0][0]]])
+    assert (y.min(), y.max()) == (0, 6)
 
 
 def test_dequantize_restores_an_activation_that_the_range_hid(tmp_path):

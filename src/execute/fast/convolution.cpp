@@ -5,6 +5,7 @@
 #include "execute/fast/loops.h"
 #include "execute/fast/patches.h"
 #include "execute/fast/routine.h"
+#include "execute/fast/winograd.h"
 #include "ir/operator.h"
 #include "ops/fixed_point.h"
 #include "ops/linear.h"
@@ -185,6 +186,25 @@ class DenseLayer : LayerSetup {
   std::vector<Matrix> matrices_;
 };
 
+class WinogradLayer {
+ public:
+  WinogradLayer(LayerSetup setup, const Tensor& weights)
+      : setup_(std::move(setup)),
+        weights_(weights),
+        convolution_(setup_.patches, data_of<float>(as_factors<float>(weights)), setup_.float_bias, setup_.activation) {
+  }
+
+  void run(const Tensor& input, Tensor& result) const {
+    if (!convolution_.run(data_of<float>(input), mutable_data_of<float>(result)))
+      DenseLayer<float>(setup_, weights_).run(input, result);
+  }
+
+ private:
+  LayerSetup setup_;
+  Tensor weights_;
+  WinogradConvolution convolution_;
+};
+
 template <class T>
 class DepthwiseLayer : LayerSetup {
  public:
@@ -297,6 +317,8 @@ Routine weighted_routine(const Operation& operation) {
     return is_float ? layer_routine<DepthwiseLayer<float>>(operation, setup)
                     : layer_routine<DepthwiseLayer<int32_t>>(operation, setup);
   }
+  if (is_float && WinogradConvolution::suits(patches, setup.outputs))
+    return layer_routine<WinogradLayer>(operation, setup);
   return is_float ? layer_routine<DenseLayer<float>>(operation, setup)
                   : layer_routine<DenseLayer<int16_t>>(operation, setup);
 }

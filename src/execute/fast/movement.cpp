@@ -7,6 +7,7 @@
 #include "execute/fast/routine.h"
 #include "execute/fast/strided.h"
 #include "ir/axes.h"
+#include "ops/moved_scales.h"
 #include "support/checked_math.h"
 #include "support/threads.h"
 
@@ -47,6 +48,39 @@ Routine concat_routine(const Concat& concat, const Type& result) {
         const uint8_t* from = input->bytes().data();
         for (int64_t row = first; row < end; ++row) std::memcpy(to + row * width, from + row * bytes, bytes);
         to += bytes;
+      }
+    });
+  };
+}
+
+// A row runs from the last padded axis on, so it is one copy between two margins.
+Routine pad_routine(const Pad& pad, const Type& input, const Type& result) {
+  constexpr int64_t kLongestRow = 1 << 20;
+  int64_t axis = input.rank() - 1;
+  while (axis > 0 && input.size(axis) == result.size(axis)) --axis;
+  if (axis < 0 || pad.mode != PadMode::Constant || has_many_scales(result)) return {};
+  const int64_t rows = product(std::span(result.shape).first(axis)).number(), width = result.byte_size() / rows;
+  if (width > kLongestRow) return {};
+  const int64_t step = width / result.size(axis), left = pad.before[axis] * step, inside = input.size(axis) * step;
+  const Tensor margin = Tensor::filled(result.with_shape({result.element_count() / rows}), pad.value);
+  const auto source_of = [axis, before = pad.before, from = input.sizes(), to = result.sizes()](int64_t row) {
+    int64_t source = 0;
+    for (int64_t outer = axis - 1, stride = 1; outer >= 0; row /= to[outer], stride *= from[outer--]) {
+      const int64_t place = row % to[outer] - before[outer];
+      if (place < 0 || place >= from[outer]) return int64_t{-1};
+      source += place * stride;
+    }
+    return source;
+  };
+  return [=](std::span<const Tensor* const> inputs, std::span<Tensor> results) {
+    const uint8_t *from = inputs[0]->bytes().data(), *fill = margin.bytes().data();
+    auto* const all = mutable_data_of<uint8_t>(results[0]);
+    parallel_ranges(rows, 4 * kElementsPerTask / width, [&](int64_t first, int64_t end) {
+      for (int64_t row = first; row < end; ++row) {
+        uint8_t* to = all + row * width;
+        if (const int64_t source = source_of(row); source >= 0)
+          to = std::copy_n(from + source * inside, inside, std::copy_n(fill, left, to));
+        std::copy_n(fill, all + (row + 1) * width - to, to);
       }
     });
   };
@@ -150,6 +184,7 @@ Routine movement_routine(const Operation& operation) {
   }
   if (const auto* slice = attributes.get_if<Slice>())
     return slice_routine(*slice, operation.input(), operation.result());
+  if (const auto* pad = attributes.get_if<Pad>()) return pad_routine(*pad, operation.input(), operation.result());
   const auto* concat = attributes.get_if<Concat>();
   return concat != nullptr && !concat->rescales ? concat_routine(*concat, operation.result()) : Routine();
 }

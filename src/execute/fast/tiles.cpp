@@ -44,6 +44,8 @@ template <class D, class V>
 HWY_INLINE V clamped(D d, V x, Activation range) {
   if constexpr (hwy::IsFloat<hn::TFromD<D>>()) {
     const V low = hn::Set(d, range.low), high = hn::Set(d, range.high);
+    // These give their second operand if either is NaN.
+    if constexpr (HWY_ARCH_X86 && HWY_TARGET != HWY_EMU128) return hn::Min(high, hn::Max(low, x));
     return hn::IfThenElse(hn::Lt(x, low), low, hn::IfThenElse(hn::Gt(x, high), high, x));
   } else {
     return x;
@@ -64,6 +66,10 @@ HWY_NOINLINE void multiply_tile(const MatrixProduct<T, Sum>& p, int64_t row, int
     // Rows past the end repeat the last, and are not stored.
     const int64_t source = row + std::min<int64_t>(r, rows - 1);
     a[r] = p.a + source * p.a_row_stride;
+    if (r > 0 && p.start_stride == 0) {
+      SPRAT_UNROLLED for (int v = 0; v < kVectors; ++v) sums[r][v] = sums[0][v];
+      continue;
+    }
     SPRAT_UNROLLED for (int v = 0; v < kVectors; ++v) {
       sums[r][v] = hn::Zero(d);
       if (p.start == nullptr) continue;
@@ -171,6 +177,50 @@ void depthwise_run(const DepthwiseRun<T> run) {
   }
 }
 
+void spread_floats(const TileInputs& given) {
+  const hn::CappedTag<float, kColumnPadding> d;
+  using V = hn::Vec<decltype(d)>;
+  const TileInputs tile = given;
+  const auto spread = [](V& a, V& b, V& c, V& e) HWY_ATTR {
+    const V sum = hn::Add(b, c);
+    a = hn::Sub(a, c);
+    e = hn::Sub(b, e);
+    c = hn::Sub(c, b);
+    b = sum;
+  };
+  for (int64_t at = 0; at < tile.channels; at += static_cast<int64_t>(hn::Lanes(d))) {
+    V x[16];
+    SPRAT_UNROLLED for (int i = 0; i < 16; ++i) x[i] = hn::LoadU(d, tile.pixels[i] + at);
+    SPRAT_UNROLLED for (int i = 0; i < 16; i += 4) spread(x[i], x[i + 1], x[i + 2], x[i + 3]);
+    SPRAT_UNROLLED for (int i = 0; i < 4; ++i) spread(x[i], x[i + 4], x[i + 8], x[i + 12]);
+    SPRAT_UNROLLED for (int i = 0; i < 16; ++i) hn::StoreU(x[i], d, tile.planes + i * tile.plane_stride + at);
+  }
+}
+
+bool collect_floats(const TileOutputs& given) {
+  const hn::CappedTag<float, kColumnPadding> d;
+  using V = hn::Vec<decltype(d)>;
+  const TileOutputs tile = given;
+  const auto collect = [](V& a, V& b, V c, V e) HWY_ATTR {
+    a = hn::Add(a, hn::Add(b, c));
+    b = hn::Sub(hn::Sub(b, c), e);
+  };
+  // It stays zero until it meets a sum that is not finite.
+  V probe = hn::Zero(d);
+  for (int64_t at = 0; at < tile.channels; at += static_cast<int64_t>(hn::Lanes(d))) {
+    V x[16];
+    SPRAT_UNROLLED for (int i = 0; i < 16; ++i) x[i] = hn::LoadU(d, tile.planes + i * tile.plane_stride + at);
+    SPRAT_UNROLLED for (int i = 0; i < 16; i += 4) collect(x[i], x[i + 1], x[i + 2], x[i + 3]);
+    SPRAT_UNROLLED for (int i = 0; i < 2; ++i) collect(x[i], x[i + 4], x[i + 8], x[i + 12]);
+    SPRAT_UNROLLED for (int i = 0; i < 4; ++i) {
+      const V sum = hn::Add(x[i / 2 * 4 + i % 2], hn::LoadU(d, tile.bias + at));
+      probe = hn::MulAdd(sum, hn::Zero(d), probe);
+      hn::StoreU(clamped(d, sum, tile.clamp), d, tile.pixels[i] + at);
+    }
+  }
+  return hn::AllTrue(d, hn::Eq(probe, hn::Zero(d)));
+}
+
 void multiply_floats(const MatrixProduct<float, float>& p) { multiply_all(p); }
 void multiply_shorts(const MatrixProduct<ShortPair, int32_t>& p) { multiply_all(p); }
 void depthwise_floats(const DepthwiseRun<float>& run) { depthwise_run<16>(run); }
@@ -182,11 +232,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace sprat {
 
+HWY_EXPORT(spread_floats);
+HWY_EXPORT(collect_floats);
 HWY_EXPORT(multiply_floats);
 HWY_EXPORT(multiply_shorts);
 HWY_EXPORT(depthwise_floats);
 HWY_EXPORT(depthwise_integers);
 
+void spread_tile(const TileInputs& tile) { HWY_DYNAMIC_DISPATCH(spread_floats)(tile); }
+bool collect_tile(const TileOutputs& tile) { return HWY_DYNAMIC_DISPATCH(collect_floats)(tile); }
 void multiply(const MatrixProduct<float, float>& product) { HWY_DYNAMIC_DISPATCH(multiply_floats)(product); }
 void multiply(const MatrixProduct<ShortPair, int32_t>& product) { HWY_DYNAMIC_DISPATCH(multiply_shorts)(product); }
 void convolve_depthwise(const DepthwiseRun<float>& run) { HWY_DYNAMIC_DISPATCH(depthwise_floats)(run); }

@@ -64,4 +64,27 @@ struct DepthwiseRun {
 void convolve_depthwise(const DepthwiseRun<float>& run);
 void convolve_depthwise(const DepthwiseRun<int32_t>& run);
 
+// Winograd's transforms, for channels that are a multiple of kColumnPadding. The 4x4 pixels of a tile, row by row, are
+// spread over 16 planes.
+struct TileInputs {
+  int64_t channels = 0;
+  float* planes = nullptr;
+  int64_t plane_stride = 0;
+  const float* pixels[16] = {};
+};
+
+// 16 planes of sums are collected into 2x2 pixels.
+struct TileOutputs {
+  int64_t channels = 0;
+  const float* planes = nullptr;
+  int64_t plane_stride = 0;
+  const float* bias = nullptr;
+  Activation clamp;
+  float* pixels[4] = {};
+};
+
+void spread_tile(const TileInputs& tile);
+// Whether all the sums were finite.
+bool collect_tile(const TileOutputs& tile);
+
 }  // namespace sprat

@@ -185,6 +185,9 @@ class OperatorReview {
     }
     if (op_.code == Builtin::DEQUANTIZE && input(0).quantization.scales.size() > 1)
       return "no kernel with a scale for each channel";
+    if (op_.code == Builtin::FULLY_CONNECTED && input(0).type == TensorType::F32 &&
+        input(1).quantization.scales.size() > 1)
+      return "wrong answers for float inputs and weights with a scale for each channel";
     return {};
   }
 
