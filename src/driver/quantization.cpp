@@ -83,7 +83,8 @@ Calibration Quantizer::calibration_for(Signature& signature, Notes& notes) const
     throw Error(ErrorKind::Usage, "an accuracy budget is measured on samples", "give them with --calibration");
   }
   if (has_samples)
-    signature.samples = stream::open_steps(path, *signature.reference, timing_, image_options_from(*arguments_), &notes);
+    signature.samples =
+        stream::open_steps(path, *signature.reference, timing_, image_options_from(*arguments_), &notes);
   const bool smooths = asks_for_smoothing(job_);
   if (smooths && !has_samples) usage_error("--smooth needs samples from --calibration");
   signature.prepared = smooths ? smoothed(*signature.reference, *signature.samples, job_, notes) : signature.reference;

@@ -1,5 +1,7 @@
 #include "quantize/bodies.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 

@@ -47,7 +47,7 @@ size_t nearest_centre(std::span<const float> centres, double value) {
   return value - centres[above - 1] < centres[above] - value ? above - 1 : above;
 }
 
-RealLayer real_layer_of(const Node& layer) {
+RealLayer dequantized_layer(const Node& layer) {
   RealLayer real = RealLayer::of(*layer.input(1)->constant(), nullptr);
   const std::vector<float>& scales = layer.input(1)->type().quantization->scales;
   const Ints bias = layer.input(2) != nullptr ? layer.input(2)->constant()->to_ints() : Ints();
@@ -149,7 +149,7 @@ PaletteLayer fit_palette(const Node& layer, int64_t bits, std::span<const InputM
   for (const int8_t weight : given) is_used.set(static_cast<uint8_t>(weight));
   if (is_used.count() <= size_t{1} << bits) return {*layer.input(1)->constant()};
 
-  RealLayer real = real_layer_of(layer);
+  RealLayer real = dequantized_layer(layer);
   const RoundingGrids grids = palette_grids(layer, real, bits);
   const int64_t width = real.channels() / std::ssize(groups);
   Quantization grid = *layer.input(1)->type().quantization;
