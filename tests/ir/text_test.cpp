@@ -7,11 +7,11 @@ namespace sprat {
 namespace {
 
 // The message with which the text is refused.
-std::string refusal_of(std::string_view text) {
+std::string refusal_of(std::string_view text, ErrorKind kind = ErrorKind::Malformed) {
   try {
     graph_from(text);
   } catch (const Error& error) {
-    EXPECT_EQ(error.kind(), ErrorKind::Malformed) << error.what();
+    EXPECT_EQ(error.kind(), kind) << error.what();
     return error.what();
   }
   return "accepted";
@@ -69,7 +69,7 @@ TEST(Text, LargeConstantsAreToldApartByAHash) {
 TEST(Text, DeepNestingIsRefused) {
   std::string text = "graph(%x: f32[2]) { return ";
   for (int level = 0; level < 100'000; ++level) text += "neg(";
-  EXPECT_NE(refusal_of(text).find("nests deeper"), std::string::npos);
+  EXPECT_NE(refusal_of(text, ErrorKind::Unsupported).find("nests deeper"), std::string::npos);
 }
 
 TEST(Text, MistakesAreRefusedWithTheirLine) {
