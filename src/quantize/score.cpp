@@ -83,11 +83,11 @@ Score score_against(const Graph& reference, const Graph& candidate, const Sample
   const size_t outputs = std::min(first->output_ports().size(), second->output_ports().size());
   Executor exact(*first), rounded(*second);
   const auto work = [&](size_t index) {
-    const Sample sample = samples.at(index), wanted = exact.run(sample), got = rounded.run(stored_for(*second, sample));
     if (samples.starts_sequence(index)) {
       exact.reset_state();
       rounded.reset_state();
     }
+    const Sample sample = samples.at(index), wanted = exact.run(sample), got = rounded.run(stored_for(*second, sample));
     Tally one = {std::vector<Noise>(outputs)};
     for (size_t i = 0; i < outputs; ++i) one.outputs[i].add(wanted[i], got[i]);
     if (uses_labels && outputs > 0 && samples.is_judged(index)) {
