@@ -10,6 +10,7 @@
 
 #include "api/job.h"
 #include "cli/program.h"
+#include "data/advice.h"
 #include "data/npy.h"
 #include "description.h"
 #include "driver/commands/commands.h"
@@ -97,12 +98,16 @@ class LoadedModel {
   Words run(const Words& arrays) {
     std::vector<std::string> files = texts_of(arrays);
     std::vector<Bytes> results;
-    with_executor([&](Executor& executor) {
+    with_executor([&](Executor& executor, Notes& notes) {
       const auto ports = model_.main().public_inputs();
       if (files.size() != ports.size()) usage_error("the model takes {} inputs, not {}", ports.size(), files.size());
       std::vector<Tensor> inputs;
-      for (size_t i = 0; i < files.size(); ++i)
-        inputs.push_back(as_input(read_npy(Bytes(std::move(files[i]))), *ports[i]));
+      for (size_t i = 0; i < files.size(); ++i) {
+        const Tensor given = read_npy(Bytes(std::move(files[i])));
+        inputs.push_back(as_input(given, *ports[i]));
+        if (!has_run_) advise_on_scale(given, DataKind::Array, *ports[i], notes);
+      }
+      has_run_ = true;
       for (const Tensor& output : executor.run(inputs)) results.push_back(write_npy({}, output).joined());
     });
     Words outputs;
@@ -111,16 +116,16 @@ class LoadedModel {
   }
 
   void reset() {
-    with_executor([](Executor& executor) { executor.reset_state(); });
+    with_executor([](Executor& executor, Notes&) { executor.reset_state(); });
   }
 
  private:
   // It is made on first use, so that a model which cannot run can still be inspected.
-  void with_executor(const std::function<void(Executor&)>& work) {
+  void with_executor(const std::function<void(Executor&, Notes&)>& work) {
     without_gil([&](const api::Hooks& hooks) {
       const std::lock_guard lock(mutex_);
-      api::run_job(hooks, [&](Notes&) {
-        about_file(path_, [&] { work(executor_ ? *executor_ : executor_.emplace(model_.main())); });
+      api::run_job(hooks, [&](Notes& notes) {
+        about_file(path_, [&] { work(executor_ ? *executor_ : executor_.emplace(model_.main()), notes); });
       });
     });
   }
@@ -129,6 +134,7 @@ class LoadedModel {
   Model model_;
   std::mutex mutex_;
   std::optional<Executor> executor_;
+  bool has_run_ = false;
 };
 
 void as_job(const std::function<void(Notes&)>& work) {

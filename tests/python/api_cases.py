@@ -107,6 +107,16 @@ def test_pruning_takes_a_budget_and_samples(tmp_path):
     assert result["pruning"]["refitted"] and result["macs"] <= result["pruning"]["source_macs"] / 2
 
 
+def test_a_first_call_with_raw_pixels_gets_a_hint(tmp_path, caplog):
+    graph = "(float[1,1,4,4] x) => (float[1,1,4,4] y) <float[1,1,1,1] W = {2}> { y = Conv(x, W) }"
+    model = sprat.load(onnx_file(tmp_path / "m.onnx", graph))
+    pixels = np.arange(0, 256, 16, dtype=np.float32).reshape(1, 1, 4, 4)
+    with caplog.at_level(logging.INFO, "sprat"):
+        assert np.array_equal(model(pixels), 2 * pixels)
+        model(pixels)
+    assert caplog.text.count("pixels of 0..255") == 1
+
+
 def test_notes_are_logged_and_warnings_warn(tmp_path, caplog):
     with caplog.at_level(logging.INFO, "sprat"):
         sprat.convert(
