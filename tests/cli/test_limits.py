@@ -78,10 +78,18 @@ def test_nested_json(tmp_path):
 
 @pytest.mark.parametrize(("claim", "cause"), [(3 << 30, "the limit is"), (1 << 30, "impossible size")])
 def test_decompression(claim, cause, tmp_path):
+    with zipfile.ZipFile(tmp_path / "m.pt2", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("m/archive_format", "pt2")
+        archive.writestr("m/models/model.json", bytes(1000))
+        archive.getinfo("m/models/model.json").file_size = claim
+    assert cause in cheap_refusal("inspect", tmp_path / "m.pt2")
+
+
+def test_data_that_claims_more_than_it_can_hold(tmp_path):
     with zipfile.ZipFile(tmp_path / "x.npz", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("x.npy", bytes(1000))
-        archive.getinfo("x.npy").file_size = claim
-    assert cause in data_refusal(tmp_path / "x.npz")
+        archive.getinfo("x.npy").file_size = 3 << 30
+    assert "impossible size" in data_refusal(tmp_path / "x.npz")
 
 
 def test_members_that_share_their_bytes(tmp_path):
@@ -105,10 +113,9 @@ DIES_WHILE_WRITING = """
 #include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-ssize_t write(int file, const void* bytes, size_t count) {
-  ssize_t written = syscall(SYS_write, file, bytes, file > 2 ? count / 2 : count);
-  if (file > 2) raise(SIGKILL);
-  return written;
+ssize_t pwrite(int file, const void* bytes, size_t count, off_t place) {
+  syscall(SYS_pwrite64, file, bytes, count / 2, place);
+  return raise(SIGKILL);
 }
 """
 

@@ -79,7 +79,7 @@ def test_every_generic_kernel_has_been_measured():
 def test_every_piece_has_been_measured(tmp_path, monkeypatch):
     known = measured("pieces") | measured("routines") | measured("libraries") | {"bytes"}
     sources = "".join(path.read_text() for path in (ROOT / "src/formats/c").glob("*.cpp"))
-    named = set(re.findall(r'(?:Piece ?\w*|count\w*\(|with_stores\()\{?"([\w.]+)"', sources))
+    named = set(re.findall(r'(?:Piece ?\w*|count\w*\(|with_stores\()\{?"([\w.]+)"(?! \+)', sources))
     monkeypatch.setenv("SPRAT_SIZE_NOTES", "1")
     for seed, dtype in enumerate(["int8", "int16", "float32"]):
         n = Network(seed, dtype)

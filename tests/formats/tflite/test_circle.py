@@ -186,10 +186,11 @@ def test_four_bit_weights(tmp_path, kind, lowest, zero_point):
     path = g.save(tmp_path / "in.circle", [y])
     expect_everywhere(path, [[x]], [[x @ np.float32((values - zero_point) * scales[:, None]).T]])
     written = convert(path, tmp_path / "out.circle")
-    assert nibbles(values) in written.read_bytes()
-    assert getattr(circle("TensorType").TensorType, kind) in [
-        tensor.type for tensor in load(written).subgraphs[0].tensors
-    ]
+    # onert computes with GGML blocks, which hold only weights that are centred on zero.
+    stored = "GGML_Q4_0" if zero_point == 0 and lowest < 0 else kind
+    assert getattr(circle("TensorType").TensorType, stored) in [t.type for t in load(written).subgraphs[0].tensors]
+    assert stored != kind or nibbles(values) in written.read_bytes()
+    assert written.stat().st_size < values.size
 
 
 def integer_layer(path, dtype, weight_type, scales):
