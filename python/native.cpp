@@ -26,7 +26,7 @@ namespace {
 
 // Paths need not be UTF-8, so words arrive as bytes.
 using Words = std::vector<nb::bytes>;
-using Settings = std::vector<std::pair<std::string, nb::bytes>>;
+using Keywords = std::vector<std::pair<std::string, nb::bytes>>;
 
 std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
@@ -36,9 +36,9 @@ std::vector<std::string> texts_of(const Words& words) {
   return texts;
 }
 
-api::Options options_of(const Settings& settings) {
+api::Options options_of(const Keywords& keywords) {
   api::Options options;
-  for (const auto& [name, value] : settings) options.emplace(name, text_of(value));
+  for (const auto& [name, value] : keywords) options.emplace(name, text_of(value));
   return options;
 }
 
@@ -67,9 +67,9 @@ void without_gil(const std::function<void(const api::Hooks&)>& work) {
   }
 }
 
-std::string run_named_command(const std::string& command, const Words& operands, const Settings& settings) {
+std::string run_named_command(const std::string& command, const Words& operands, const Keywords& keywords) {
   const std::vector<std::string> texts = texts_of(operands);
-  const api::Options options = options_of(settings);
+  const api::Options options = options_of(keywords);
   std::string json;
   without_gil([&](const api::Hooks& hooks) { json = api::run_command(command, texts, options, hooks).json; });
   return json;
@@ -84,8 +84,8 @@ int run_words(const Words& words) {
 
 class LoadedModel {
  public:
-  LoadedModel(const nb::bytes& path, const Settings& settings) : path_(text_of(path)) {
-    const api::Options options = options_of(settings);
+  LoadedModel(const nb::bytes& path, const Keywords& keywords) : path_(text_of(path)) {
+    const api::Options options = options_of(keywords);
     without_gil([&](const api::Hooks& hooks) {
       api::run_job(hooks, [&](Notes& notes) {
         const Command load = {.name = "load", .options = source_options()};
@@ -150,9 +150,9 @@ class TrainedModel {
 
   explicit TrainedModel(Model model) : model_(std::move(model)), values_(values_of(model_.main())) {}
 
-  static TrainedModel read(const nb::bytes& path, const Settings& settings) {
+  static TrainedModel read(const nb::bytes& path, const Keywords& keywords) {
     const std::vector<std::string> operands = {text_of(path)};
-    const api::Options options = options_of(settings);
+    const api::Options options = options_of(keywords);
     Model model;
     as_job([&](Notes& notes) {
       model = model_to_train(api::checked_arguments(to_module_command(), operands, options), notes);
@@ -195,7 +195,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   module.def("run_command", sprat::run_named_command);
   module.def("run_program", sprat::run_words);
   nb::class_<sprat::LoadedModel>(module, "LoadedModel")
-      .def(nb::init<const nb::bytes&, const sprat::Settings&>())
+      .def(nb::init<const nb::bytes&, const sprat::Keywords&>())
       .def("run", &sprat::LoadedModel::run)
       .def("reset", &sprat::LoadedModel::reset);
   const nb::class_<sprat::LentModel> loan(module, "Loan");
