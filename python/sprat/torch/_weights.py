@@ -30,7 +30,7 @@ class Weights(nn.Module):
         for place, value in enumerate(values):
             if value.stored is None:
                 continue
-            real = grids[place].real(value.stored) if place in grids else value.stored.to(value.dtype)
+            real = grids[place].real(value.stored).detach() if place in grids else value.stored.to(value.dtype)
             node, role = roles.get(place, (None, None))
             learns = role is not None and value.is_real and is_learned(role, real)
             fallback = f"{node.name}_{role.value}" if node and role else f"constant_{place}"
