@@ -258,10 +258,10 @@ Interval ScalePlan::needed_range(const Slot& slot) const {
   const Interval range = choose_range(question, *slot.scheme, settings_for(value, *layers_), *job_);
   // Inputs may lie on a grid, peaks decide a ranking, and an observer that was asked for is obeyed.
   const auto share = job_->tuning.range_shares.find(value.id());
-  const bool is_narrowed = share != job_->tuning.range_shares.end() && !question.input_examples &&
-                           !question.keeps_peaks && settings_for(value, *layers_).text("observer") == "auto";
+  const bool is_nudged = share != job_->tuning.range_shares.end() && !question.input_examples &&
+                         !question.keeps_peaks && settings_for(value, *layers_).text("observer") == "auto";
   if (std::isfinite(range.width()))
-    return is_narrowed ? Interval{range.low * share->second, range.high * share->second} : range;
+    return is_nudged ? Interval{range.low * share->second, range.high * share->second} : range;
   throw Error(ErrorKind::Usage, describe_value(value) + " gives an infinite value in calibration",
               "give that layer a range in a recipe, or leave it in float");
 }

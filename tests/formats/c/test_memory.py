@@ -68,7 +68,8 @@ def test_views_take_no_memory(tmp_path):
 @pytest.mark.parametrize("kind", ["a chain of equal layers", "a wide concatenation"])
 def test_the_arena_is_close_to_its_lower_bound(tmp_path, kind):
     n = Network(0, ordinary=True)
-    x = n.input(1, 25, 5, 64)
+    # Only parts that start on a whole word can be written in place.
+    x = n.input(1, 25 if "chain" in kind else 24, 5, 64)
     for _ in range(4):
         x = n.conv(n.depthwise(x), 64)
     model = n.save(tmp_path / "model.tflite", [x if "chain" in kind else concatenation(n, x, axis=1)])
