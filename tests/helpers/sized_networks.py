@@ -88,6 +88,17 @@ def gru(folder, size, units, resets_after):
     return saved(onnx_model(GRU.format(size, 3 * units, units, 6 * units), body), folder)
 
 
+def residual_network(path, seed):
+    """Of a size at which layers run a row at a time."""
+    n = Network(seed, ordinary=True)
+    side, channels = n.pick(20, 24, 36), n.pick(1, 2, 8, 12, 16, 20, 24)
+    x = n.conv(n.input(1, side, side, n.pick(1, 3)), channels, (3, 3))
+    for _ in range(3):
+        inner = n.conv(x, n.pick(8, 16, 24, 32), (3, 3))
+        x = n.binary("Add", x, n.conv(n.pick(n.depthwise, lambda y: y)(inner), channels, n.pick((1, 1), (3, 3))))
+    return n.save(path, [n.mean(x)])
+
+
 def networks_to_measure(folder):
     """Paths of models, each with its options for `sprat convert`. Each file takes the place of the last."""
     path = folder / "model.tflite"
@@ -97,6 +108,11 @@ def networks_to_measure(folder):
     for seed in range(20):
         random_network(path, 1000 + seed, np.float32 if seed % 4 == 3 else np.int8)
         yield path, ["--optimize", "flash" if seed % 5 > 2 else "ram", *["--weight-buffer", "600"] * (seed % 7 == 0)]
+    for seed in range(36):
+        random_network(path, 1300 + seed)
+        yield path, ["--optimize", "ram" if seed % 2 else "speed"]
+    for seed in range(8):
+        yield residual_network(path, 1400 + seed), ["--optimize", "ram" if seed % 4 else "speed"]
     for seed in range(3):
         n = Network(1100 + seed, ["int8", "float32", "int8"][seed])
         yield n.save(path, [make() for make in separate_layers(n)]), ["--optimize", "flash"]

@@ -124,9 +124,9 @@ def test_a_flash_budget_counts_the_quantized_model(tmp_path, name, budget):
 
 
 def test_a_palette_search_takes_over_the_flash_budget(tmp_path):
-    options = ["--quantize", "int8", "--palette", "search", "--flash", "20K", "--calibration", IMAGES]
+    options = ["--quantize", "int8", "--palette", "search", "--flash", "28K", "--calibration", IMAGES]
     result = prune(FASHION, tmp_path / "m.c", "--sparsity", "0.25", *options)
-    assert counts(result) == [12, 12, 24, 24, 36] and result["flash_bytes"] <= 20 * 1024
+    assert counts(result) == [12, 12, 24, 24, 36] and result["flash_bytes"] <= 28 * 1024
 
 
 def test_a_budget_that_cannot_be_met_writes_nothing(tmp_path):

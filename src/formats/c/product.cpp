@@ -74,7 +74,10 @@ Piece Product::piece(const Site& site) const {
   const int64_t pixels = site.in_steps() || slide_.has_gaps() ? slide_.out_width : slide_.out_pixels();
   const bool has_rest = pixels > tile_ && pixels % tile_ != 0;
   Piece piece{patch_ > 0 ? "conv" : "pointwise",
-              {{"rest", has_rest}, {"adds", residual_ ? 1 + int{has_rest} : 0}, {"one_pixel", pixels == 1}}};
+              {{"rest", has_rest},
+               {"adds", residual_ ? 1 + int{has_rest} : 0},
+               {"short_adds", residual_ && tile_ * slide_.out_pixel < 4},
+               {"one_pixel", pixels == 1}}};
   if (patch_ == 0) return piece;
 
   const Window& window = slide_.window;

@@ -51,6 +51,7 @@ std::optional<Layer> taps_layer(const Slide& slide, const Filters& filters, int6
                           {"in_parts", weights.parts() > 1},
                           {"spread_bytes", multiplier > 1 ? unrolled(slide.pixel / slide.out_element) : 0},
                           {"one_row", slide.out_height == 1 || site.in_steps()},
+                          {"narrow_taps", slide.out_width <= 2 ? rows * columns : 0},
                           {"flat_taps", slide.height == 1 ? rows * columns : 0},
                           {"padded_taps", slide.window.is_padded() ? rows * columns : 0}}});
     const std::string slice = weights.start_of_part(slide.out_element);
