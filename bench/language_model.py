@@ -18,8 +18,6 @@ MODEL = "distilbert/distilgpt2"
 LENGTH, CALIBRATION_PASSAGES, TEST_PASSAGES = 128, 32, 16
 INT4, BLOCKS = ["--quantize", "int4-weights"], ["--block-size", "32"]
 SAMPLES = ["--calibration", "calibration.npz"]
-# Folding the last norm into the output layer would part that layer from the embedding table, whose weights it shares.
-TIED = ["--skip-pass", "fold-scale-and-shift"]
 ROWS = {
     "float": [],
     "int8-dynamic": ["--quantize", "int8-dynamic"],
@@ -28,8 +26,6 @@ ROWS = {
     "int4-channels-gptq": INT4 + SAMPLES,
     "int4-blocks": INT4 + BLOCKS,
     "int4-blocks-gptq": INT4 + BLOCKS + SAMPLES,
-    "int4-tied": INT4 + BLOCKS + TIED,
-    "int4-tied-gptq": INT4 + BLOCKS + TIED + SAMPLES,
 }
 
 

@@ -69,9 +69,8 @@ class Experiment:
 
     def train_quantized(self, output: Path, **options: Any) -> None:
         module = to_module(self.baseline, calibration=self.calibration, **options)
-        self._train(
-            module, TUNING_EPOCHS, 0.0005, lambda _, progress: 1e-6 * 1000**progress * module.rounding_penalty()
-        )
+        # It starts from well-rounded weights, which a higher rate would scatter.
+        self._train(module, 2, 0.0001, lambda _, progress: 1e-7 * 1000**progress * module.rounding_penalty())
         sprat.convert(module, output)
 
     def prune_by_admm(self, output: Path, macs: str) -> None:
@@ -113,16 +112,18 @@ class Experiment:
             schedule.step()
 
 
-def accuracy(path: Path, images: np.ndarray, labels: np.ndarray) -> float:
+def measure(path: Path, images: np.ndarray, labels: np.ndarray) -> str:
     model = Interpreter(str(path), num_threads=1)
     model.allocate_tensors()
     source, result = model.get_input_details()[0]["index"], model.get_output_details()[0]["index"]
-    right = 0
-    for image, label in zip(images, labels, strict=True):
+    rows = []
+    for image in images:
         model.set_tensor(source, image[None].astype(np.float32))
         model.invoke()
-        right += int(model.get_tensor(result).argmax() == label)
-    return right / len(labels)
+        rows.append(model.get_tensor(result))
+    scores = np.concatenate(rows)
+    loss = cross_entropy(torch.tensor(scores), torch.tensor(labels, dtype=torch.long))
+    return f"top-1 {np.mean(scores.argmax(1) == labels):.2%}  cross-entropy {loss:.3f}"
 
 
 def ways(run: Experiment) -> dict[str, Callable[[Path], Any]]:
@@ -136,13 +137,12 @@ def ways(run: Experiment) -> dict[str, Callable[[Path], Any]]:
             f"{share}-tuned": lambda output: run.fine_tune(output, output.with_stem(f"{share}-refitted")),
         }
 
-    def four_bits(scales: str, per_channel: str, equalize: str) -> dict[str, Callable[[Path], Any]]:
+    def four_bits(scales: str, per_channel: str) -> dict[str, Callable[[Path], Any]]:
         options = {"quantize": "int8", "weight_bits": 4, "per_channel": per_channel}
         return {
             f"{scales}-fast": partial(quantize, **options, effort="fast"),
             f"{scales}-default": partial(quantize, **options),
-            f"{scales}-start": partial(quantize, **options, equalize=equalize),
-            f"{scales}-trained": partial(run.train_quantized, **options, equalize=equalize),
+            f"{scales}-trained": partial(run.train_quantized, **options),
         }
 
     return {
@@ -152,8 +152,8 @@ def ways(run: Experiment) -> dict[str, Callable[[Path], Any]]:
         **pruning("quarter", "25%"),
         "quarter-admm": partial(run.prune_by_admm, macs="25%"),
         "int8": partial(quantize, quantize="int8"),
-        **four_bits("channel", "on", "off"),
-        **four_bits("tensor", "off", "weights"),
+        **four_bits("channel", "on"),
+        **four_bits("tensor", "off"),
     }
 
 
@@ -177,7 +177,7 @@ def main() -> None:
         if not path.exists():
             makers[name](path)
         macs, size = sprat.inspect(path)["macs"], path.stat().st_size
-        print(f"{name:17} {macs:9,} MACs {size:8,} bytes  top-1 {accuracy(path, *judged):.2%}", flush=True)
+        print(f"{name:17} {macs:9,} MACs {size:8,} bytes  {measure(path, *judged)}", flush=True)
 
 
 if __name__ == "__main__":

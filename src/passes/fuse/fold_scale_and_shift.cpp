@@ -40,6 +40,13 @@ bool is_float_layer(const Node* node) {
 
 bool has_float_weights(const Node& layer) { return layer.input(1)->constant() != nullptr && is_f32(layer.input(1)); }
 
+// Scaling shared weights copies them, which for a language model's table costs far more than the product does.
+bool may_scale_weights(const Node& layer) {
+  constexpr int64_t kLargestCopy = 1 << 20;
+  const Value* weights = layer.input(1);
+  return has_float_weights(layer) && (weights->only_user() != nullptr || weights->type().byte_size() <= kLargestCopy);
+}
+
 std::vector<float> float_bias_of(const Node& layer) {
   return layer.input(2) != nullptr ? layer.input(2)->constant()->to_reals()
                                    : std::vector<float>(layer.input(1)->type().size(0));
@@ -51,7 +58,7 @@ bool fold_affine_after(Node& node, Rewriter& rewriter) {
   Node* layer = operation ? sole_producer(operation->x) : nullptr;
   if (!is_float_layer(layer) || !layer->attributes().find<Activation>()->is_none()) return false;
   const auto affine = as_channel_affine(*operation, channel_axis(*layer));
-  if (!affine || (!affine->scale.empty() && !has_float_weights(*layer))) return false;
+  if (!affine || (!affine->scale.empty() && !may_scale_weights(*layer))) return false;
 
   std::vector<float> bias = float_bias_of(*layer);
   for (size_t i = 0; i < affine->scale.size(); ++i) bias[i] *= affine->scale[i];
@@ -76,6 +83,7 @@ bool fold_affine_before(Node& layer, Rewriter& rewriter) {
     return false;
   const auto affine = as_channel_affine(*operation, channel_axis(layer));
   if (!affine || (!affine->shift.empty() && !reads_only_its_input(layer))) return false;
+  if (!affine->scale.empty() && !may_scale_weights(layer)) return false;
 
   Values inputs = {operation->x, layer.input(1), layer.input(2)};
   const Tensor& weights = *layer.input(1)->constant();

@@ -41,6 +41,13 @@ TEST(FoldScaleAndShift, SharedConstantsStayAsTheyWere) {
                    "fully_connected fully_connected");
 }
 
+TEST(FoldScaleAndShift, LargeSharedWeightsAreNotCopied) {
+  const std::string start = "graph(%x: f32[1,520]) { %w = f32[520,520] random(1) %v = f32[520] random(2) return ";
+  expect_unchanged("fold-scale-and-shift", start + "fully_connected(mul(%x, %v), %w), fully_connected(%x, %w) }");
+  expect_unchanged("fold-scale-and-shift", start + "mul(fully_connected(%x, %w), %v), fully_connected(%x, %w) }");
+  expect_operators("fold-scale-and-shift", start + "fully_connected(mul(%x, %v), %w) }", "fully_connected");
+}
+
 TEST(FoldScaleAndShift, KeepsWhatIsNoBias) {
   const std::string start = "graph(%x: f32[4,4]) { %a = fully_connected(%x, f32[4,4] random(1)) ";
   expect_unchanged("fold-scale-and-shift", start + "return add(%a, f32[4,1] random(2)) }");
