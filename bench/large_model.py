@@ -87,13 +87,15 @@ def answer_of(path: Path, x: np.ndarray) -> np.ndarray:
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.disable_prepacking", "1")
         session = onnxruntime.InferenceSession(path, options)
-        return np.asarray(session.run(None, {session.get_inputs()[0].name: x})[0])
+        result: np.ndarray = session.run(None, {session.get_inputs()[0].name: x})[0]
+        return result
     kernels = interpreter.OpResolverType.BUILTIN_REF
     model = interpreter.Interpreter(str(path), experimental_op_resolver_type=kernels)
     model.allocate_tensors()
     model.set_tensor(model.get_input_details()[0]["index"], x)
     model.invoke()
-    return np.asarray(model.get_tensor(model.get_output_details()[0]["index"]))
+    result = model.get_tensor(model.get_output_details()[0]["index"])
+    return result
 
 
 def measure(program: str, gigabytes: float, folder: Path) -> bool:

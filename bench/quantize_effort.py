@@ -40,7 +40,8 @@ class Subject:
             row = row.take(np.arange(size) * row.shape[axis] // size, axis)
         colours = row.mean(2, keepdims=True) if channels == 1 else row[..., :: -1 if self.bgr else 1]
         pixels = ((colours.astype(np.float32) - self.mean) / self.deviation)[None]
-        return np.ascontiguousarray(pixels.transpose(0, 3, 1, 2) if channels_first else pixels)
+        ordered: np.ndarray = pixels.transpose(0, 3, 1, 2) if channels_first else pixels
+        return ordered.copy()
 
 
 SUBJECTS = {

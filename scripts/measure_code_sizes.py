@@ -157,7 +157,7 @@ def measure_libraries(core: str, folder: Path) -> Column:
     """Routines share sections. Those that the same routines need make one row, which is named after its file."""
     own = read_column("routines", core) | read_column("pieces", core)
     users: dict[tuple[str, str], set[str]] = defaultdict(set)
-    sizes = {}
+    sizes: dict[tuple[str, str], int] = {}
     column: Column = {}
     for name in sorted({"memcpy", "memset"}.union(*(row.calls for row in own.values())) - own.keys()):
         column[name] = Row()

@@ -138,7 +138,7 @@ def ways(run: Experiment) -> dict[str, Callable[[Path], Any]]:
         }
 
     def four_bits(scales: str, per_channel: str) -> dict[str, Callable[[Path], Any]]:
-        options = {"quantize": "int8", "weight_bits": 4, "per_channel": per_channel}
+        options: dict[str, Any] = {"quantize": "int8", "weight_bits": 4, "per_channel": per_channel}
         return {
             f"{scales}-fast": partial(quantize, **options, effort="fast"),
             f"{scales}-default": partial(quantize, **options),
