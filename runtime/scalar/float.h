@@ -63,15 +63,24 @@ static SPRAT_INLINE sprat_four sprat_four_load(const float *from, int32_t lanes)
 }
 
 static SPRAT_INLINE sprat_four sprat_four_add_scaled(sprat_four sums, sprat_four weights, const float *x) {
+#if defined(__GNUC__) && defined(__thumb2__) && defined(__ARM_FP)
+  /* GCC would put the sums off until several steps are loaded, and spill them. */
+  __asm__ volatile("vmul.f32 s4, %8, %4\n vmul.f32 s5, %8, %5\n vmul.f32 s6, %8, %6\n vmul.f32 s7, %8, %7\n"
+                   "vadd.f32 %0, %0, s4\n vadd.f32 %1, %1, s5\n vadd.f32 %2, %2, s6\n vadd.f32 %3, %3, s7"
+                   : "+&t"(sums.lane[0]), "+&t"(sums.lane[1]), "+&t"(sums.lane[2]), "+&t"(sums.lane[3])
+                   : "t"(weights.lane[0]), "t"(weights.lane[1]), "t"(weights.lane[2]), "t"(weights.lane[3]), "t"(*x)
+                   : "s4", "s5", "s6", "s7");
+#else
   SPRAT_UNROLL
   for (int32_t c = 0; c < 4; ++c) sums.lane[c] += weights.lane[c] * *x;
+#endif
   return sums;
 }
 
 static SPRAT_INLINE sprat_four sprat_four_add_products(sprat_four sums, sprat_four weights, const float *from,
                                                        int32_t lanes) {
 #if defined(__GNUC__) && defined(__thumb2__) && defined(__ARM_FP)
-  /* GCC would put the sums off until all taps are loaded, and spill them. */
+  /* Likewise until all taps are. */
   if (lanes == 4) {
     __asm__ volatile("vldmia %8, {s4-s7}\n"
                      "vmul.f32 s4, s4, %4\n vmul.f32 s5, s5, %5\n vmul.f32 s6, s6, %6\n vmul.f32 s7, s7, %7\n"

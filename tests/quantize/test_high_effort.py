@@ -28,8 +28,17 @@ def test_high_effort_is_better_on_pictures(tmp_path):
     assert gain(Subject(tmp_path, INPUTS, NETWORK, count=12, prepare=picture), picture) > 0.5
 
 
-def test_high_effort_is_better_on_data_that_cannot_be_shifted(tmp_path):
-    assert gain(Subject(tmp_path, INPUTS, NETWORK), lambda x: x) > 0
+def spiky(noise):
+    """Cannot be shifted, and a few samples understate its range."""
+    return noise**3
+
+
+def test_high_effort_widens_ranges_that_held_back_samples_overstep(tmp_path):
+    assert gain(Subject(tmp_path, INPUTS, NETWORK, count=12, prepare=spiky), spiky) > 1
+
+
+def test_high_effort_does_not_narrow_ranges_until_new_data_clips(tmp_path):
+    assert gain(Subject(tmp_path, INPUTS, NETWORK), lambda x: x) >= 0
 
 
 def test_high_effort_falls_back_on_the_default(tmp_path):
