@@ -38,6 +38,8 @@ WindowAxes explicit_window_axes(const Shape& sizes, const Ints& kernel, const Sl
   if (count < 1 || count > 3) unsupported("windows have 1 to 3 spatial axes, not {}", count);
   WindowAxes axes;
   for (size_t i = 0; i < count; ++i) {
+    // An operator may state the sizes as plain numbers, which no type has checked.
+    if (sizes[i].is_number() && checked_int32(sizes[i].number()) < 0) malformed("a size is {}", sizes[i].number());
     axes.push_back({sizes[i], window_setting(kernel, i, count, 1, "kernel sizes"),
                     window_setting(sliding.strides, i, count, 1, "strides"),
                     window_setting(sliding.dilations, i, count, 1, "dilations"),
