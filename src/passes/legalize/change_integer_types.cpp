@@ -39,7 +39,7 @@ bool constants_fit(const Node& node, ElementType element) {
 std::optional<ElementType> substitute_for(const Node& node, const Target& target) {
   const Type& type = data_type_of(node);
   if (type.is_quantized() || is_float(type.element)) return std::nullopt;
-  // A file may declare a scale for the result of plain integers, which a cast back would lose.
+  // A cast back would lose the scale of a result.
   const auto has_scale = [](const Value* result) { return result->type().is_quantized(); };
   if (std::ranges::any_of(node.results(), has_scale)) return std::nullopt;
   const auto is_taken = [&](ElementType element) { return element != ElementType::I64 || limits_of(target).has_int64; };

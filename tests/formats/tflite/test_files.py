@@ -228,3 +228,18 @@ def test_damage_is_refused(tmp_path, damage):
     maker, _ = model_of(["CONV_2D"], "q8", tmp_path / "in.tflite")
     DAMAGE[damage](maker)
     assert "in.tflite" in refusal(3, "verify", maker.save(tmp_path / "in.tflite", maker.table.outputs))
+
+
+@pytest.mark.parametrize("name", ["ADD", "SQUARED_DIFFERENCE", "LESS", "ABS", "REDUCE_PROD"])
+def test_a_missing_scale_is_refused(tmp_path, name):
+    maker, _ = model_of([name], "q8", tmp_path / "in.tflite")
+    maker.table.tensors[maker.table.inputs[0]].quantization = None
+    assert "has a scale" in refusal(3, "verify", maker.save(tmp_path / "in.tflite", maker.table.outputs))
+
+
+def test_a_scale_on_the_result_of_wide_integers_changes_no_answer(tmp_path):
+    graph = Graph()
+    inputs = [graph.input([4], np.int32), graph.input([4], np.int32)]
+    total = graph.op("ADD", inputs, graph.tensor([4], np.int32, 0.5), "Add")
+    samples = [[np.array([1, -2, 30, 400], np.int32), np.array([5, 6, -7, 8], np.int32)]]
+    expect_same_everywhere(graph.save(tmp_path / "in.tflite", [total]), samples)

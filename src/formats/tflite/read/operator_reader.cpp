@@ -3,6 +3,7 @@
 #include "formats/tflite/conventions.h"
 #include "formats/tflite/tensors.h"
 #include "ir/axes.h"
+#include "ir/operator.h"
 #include "ops/conversion.h"
 #include "ops/dynamic.h"
 #include "ops/folding.h"
@@ -77,7 +78,18 @@ int64_t OperatorReader::axis_input(size_t slot, int64_t rank) const { return nor
 Type OperatorReader::declared(size_t slot) const { return type_of(output_tensor(slot), graph.subgraph()); }
 
 Value* OperatorReader::add(Attributes attributes, Values operands) const {
-  return b.add_as(declared(), std::move(attributes), std::move(operands));
+  const Type result = declared();
+  Operands given;
+  for (const Value* operand : operands) given.types.push_back(operand != nullptr ? &operand->type() : nullptr);
+  const Type inferred = infer_types(attributes, given).at(0);
+  if (!result.is_quantized() || inferred.is_quantized() || attributes.is<Cast>()) {
+    return b.add_as(result, std::move(attributes), std::move(operands));
+  }
+  // Kernels for narrow integers would take the missing scale for zero. Those for wide ones ignore scales.
+  if (size_of(result.element) < 4 && inferred.element == result.element) {
+    malformed("its output has a scale, but its input has none");
+  }
+  return stored_as(b, b.add(std::move(attributes), std::move(operands)), result);
 }
 
 Value* OperatorReader::float_input() const {

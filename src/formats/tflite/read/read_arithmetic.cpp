@@ -25,6 +25,10 @@ Value* read_binary(const OperatorReader& r, BinaryKind kind) {
     return r.add(Binary{kind}, {r.copied_input(0), r.copied_input(1)});
   }
   Values operands = {r.input(0), r.input(1)};
+  const Type &first = operands[0]->type(), &second = operands[1]->type();
+  if (first.element == second.element && size_of(first.element) < 4 && first.is_quantized() != second.is_quantized()) {
+    malformed("only one of its inputs has a scale");
+  }
   const Type type = r.declared();
   if (kind == BinaryKind::ShiftRight) {
     // The kernel takes a count outside the type for the nearest one inside.
