@@ -123,8 +123,13 @@ std::optional<sprat_pairing> quantized_pairing(BinaryKind kind, const Type& a, c
       return pairing_of(scales.left_shift, scales.a, scales.b, scales.result);
     }
     case Mul: return pairing_of(0, {}, {}, mul_scale(a, b, result));
-    case Div: return pairing_of(0, {}, {}, to_fixed_scale(a.scale() / (b.scale() * result.scale())));
-    case Prelu: return pairing_of(0, slope_scale(a, result), {}, slope_scale(a, result, b.scale()));
+    case Div: {
+      // TFLite Micro, which has only int8, takes this in float.
+      const double rough = a.scale() / (b.scale() * result.scale());
+      const double exact = a.scale() / (double{b.scale()} * result.scale());
+      return pairing_of(0, {}, {}, to_fixed_scale(a.element == ElementType::I8 ? rough : exact));
+    }
+    case Prelu: return pairing_of(0, to_fixed_scale(double{a.scale()} / result.scale()), {}, mul_scale(a, b, result));
     case SquaredDifference: {
       const int32_t gain = are_bytes ? 7 : 0;
       const double common = 2.0 * std::max(a.scale(), b.scale());

@@ -68,8 +68,10 @@ def arithmetic(t):
 def division(t):
     a, b, shape, _ = t.pair()
     b.values[b.values == b.zero_point] ^= 1
-    # With larger result scales, TFLite shifts small quotients by more than 31 bits, which is undefined.
+    # With larger result scales or smaller dividends, TFLite shifts by more than 31 bits, which is undefined.
     result = t.operand(shape, 1)
+    if t.dtype == I16:
+        a.values[np.abs(a.values.astype(int)) < 64] = 64
     result.scale = float(np.float32(a.scale / b.scale / t.between(128, 1000)))
     t.add("DIV", [a, b], result, "Div", fusedActivationFunction=t.pick(0, 1))
 
