@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <cmath>
 
 #include "ir/operator.h"
 #include "ops/conversion.h"
+#include "ops/elementwise.h"
 #include "ops/linear.h"
 #include "ops/program.h"
 #include "ops/queries.h"
@@ -37,9 +39,18 @@ bool has_integer_form(const Node& node, const Scheme& scheme, const ScaleRule& r
   }
 }
 
+bool compares_with_infinity(const Node& node) {
+  const auto has_infinity = [](const Value* input) {
+    const Tensor* constant = constant_behind(input);
+    return constant != nullptr && std::ranges::any_of(constant->to_reals(), [](float x) { return std::isinf(x); });
+  };
+  return node.is<Binary>() && is_comparison(node.as<Binary>().kind) && std::ranges::any_of(node.inputs(), has_infinity);
+}
+
 bool accepts_by_rule(const Node& node, const Scheme& scheme, const Target& target) {
   const ScaleRule rule = node.op().scales(node.attributes());
   if (rule.kind == ScaleRule::Kind::FloatOnly || std::ranges::none_of(node.inputs(), is_real)) return false;
+  if (compares_with_infinity(node)) return false;
   return runs_as_integers(node, scheme, target) && (node.traits().moves_data || has_integer_form(node, scheme, rule));
 }
 
@@ -52,6 +63,18 @@ Values build_by_rule(const Node& node, Converter& converter) {
                                        : converter.quantized(input));
   }
   return converter.rebuild(node, node.attributes(), std::move(operands));
+}
+
+// The runtimes' 16-bit PRELU takes its slopes as bytes.
+Values build_prelu(const Node& node, Converter& converter) {
+  const Tensor* slopes = constant_behind(node.input(1));
+  const bool needs_bytes = converter.scheme().activations == ElementType::I16 && uses_builtins(*converter.job().target);
+  if (!needs_bytes || slopes == nullptr) return build_by_rule(node, converter);
+  Interval range = {0, 0};
+  for (const float slope : slopes->to_reals()) range = range.joined({slope, slope});
+  const Type bytes = activation_storage(find_scheme("int8"), range);
+  return converter.rebuild(node, node.attributes(),
+                           {converter.quantized(node.input(0)), converter.stored_as(node.input(1), bytes)});
 }
 
 bool accepts_never(const Node& /*node*/, const Scheme& /*scheme*/, const Target& /*target*/) { return false; }
@@ -128,6 +151,7 @@ Values build_layer(const Node& node, Converter& converter) {
 }  // namespace
 
 bool runs_as_integers(const Node& node, const Scheme& scheme, const Target& target) {
+  if (has_unsafe_integer_kernel(target, node)) return false;
   const Number number = number_of(activation_storage(scheme, {-1, 1}));
   return can_run(target, kernel_name(node), number) || runs_as_table(target, node, number);
 }
@@ -154,6 +178,7 @@ std::vector<Handler> integer_handlers() {
         {"bias-correction", Choice, "auto", "Whether the bias cancels the mean error of each channel", "on|off"}},
        accepts_layer,
        build_layer},
+      {"prelu", schemes, {}, nullptr, build_prelu},
       {"quantize", schemes, {}, accepts_quantize, build_quantize},
       {"dequantize", schemes, {}, accepts_never},
       {"cast", schemes, {}, accepts_never},

@@ -237,6 +237,12 @@ bool can_run(const Target& target, std::string_view operator_name, Number number
   return has_kernel(target, operator_name, number) || has_kernel(fallback_of(target), operator_name, number);
 }
 
+// DIV shifts a quotient that is small beside the result's step by over 31 bits, and stops at a divisor that rounds to
+// zero.
+bool has_unsafe_integer_kernel(const Target& target, const Node& node) {
+  return uses_builtins(target) && node.op_name() == "div";
+}
+
 bool runs_as_table(const Target& target, const Node& node, Number number) {
   const bool takes_bytes = number == Number::Q8 || (number == Number::QU8 && !target.is_microcontroller);
   return node.is<Unary>() && takes_bytes && has_kernel(target, "gather", number);

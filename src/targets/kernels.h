@@ -40,6 +40,10 @@ const Target& fallback_of(const Target& target);
 bool can_run(const Target& target, std::string_view operator_name, Number number);
 bool can_run(const Target& target, const Node& node);
 
+// Whether the runtime's quantized kernel for the node goes wrong on ordinary values, so that no float node should
+// become one.
+bool has_unsafe_integer_kernel(const Target& target, const Node& node);
+
 // Whether the node is a function of one value that the target can look up in a table, on data of that kind.
 bool runs_as_table(const Target& target, const Node& node, Number number);
 

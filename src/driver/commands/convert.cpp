@@ -10,6 +10,7 @@
 #include "driver/streaming.h"
 #include "front/standard_operators.h"
 #include "ir/verifier.h"
+#include "passes/legalize/legalize.h"
 #include "passes/optimizer.h"
 #include "report/table.h"
 #include "support/text.h"
@@ -111,6 +112,7 @@ class Conversion {
     if (checks_) check(model_, "optimizing");
     optimizer_.stage("quantize", model_, [&] { quantizer_.quantize(model_, notes_); });
     fit_front_ends();
+    optimizer_.stage("fit-arithmetic", model_, [&] { fit_arithmetic(model_, target_, notes_); });
     verify_result(model_);
     reference_ = model_.clone();
     optimizer_.expect_quantizing(false);

@@ -11,6 +11,7 @@
 #include "passes/constants.h"
 #include "passes/match.h"
 #include "passes/qdq/rules.h"
+#include "targets/kernels.h"
 
 namespace sprat {
 namespace {
@@ -135,7 +136,8 @@ class IntegerForm {
   Value* of_operator(const Node& node, const Target& target) {
     const ScaleRule rule = node.op().scales(node.attributes());
     if (rule.kind == ScaleRule::Kind::FloatOnly || node.traits().has_weights || node.results().size() != 1 ||
-        node.is<Dequantize>() || node.is<Cast>() || std::ranges::none_of(node.inputs(), is_dequantized)) {
+        node.is<Dequantize>() || node.is<Cast>() || std::ranges::none_of(node.inputs(), is_dequantized) ||
+        has_unsafe_integer_kernel(target, node)) {
       return nullptr;
     }
     b_.set_origin(node.shared_origin());

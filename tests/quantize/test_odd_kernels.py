@@ -1,0 +1,54 @@
+"""Operators whose integer kernels in the runtimes are faulty, or take an unusual form."""
+
+import numpy as np
+import pytest
+from helpers import oracles
+from helpers.program import convert
+from helpers.quantizing import Subject
+from helpers.tflite_models import operator_names
+
+SLOPES = np.float32([0.9, 0.2, -0.1, -0.5]).reshape(4, 1, 1)
+RUNTIMES = {"litert": oracles.run_litert, "tflm": oracles.run_tflite_micro, "ethos-u": oracles.run_tflite_micro}
+
+
+def score_on(target, subject, scheme):
+    path = subject.quantize("--target", target, scheme=scheme)
+    return subject.score(RUNTIMES[target](path, subject.samples)), operator_names(path)
+
+
+@pytest.mark.parametrize("target", ["litert", "tflm"])
+@pytest.mark.parametrize(("scheme", "least"), [("int8", 25), ("int16x8", 60)])
+def test_small_quotients_stay_small(tmp_path, target, scheme, least):
+    body = "size = Abs(b) divisor = Add(size, least) y = Div(a, divisor)"
+    subject = Subject(tmp_path, "float[1,4000] a, float[1,4000] b", body, least=np.float32(0.2))
+    assert score_on(target, subject, scheme)[0] > least
+
+
+def test_a_division_between_conversions_stays_in_float(tmp_path):
+    body = """
+        qa = QuantizeLinear(a, fine, zero) top = DequantizeLinear(qa, fine, zero)
+        qb = QuantizeLinear(b, fine, zero) bottom = DequantizeLinear(qb, fine, zero)
+        quotient = Div(top, bottom) q = QuantizeLinear(quotient, coarse, zero) y = DequantizeLinear(q, coarse, zero)"""
+    scales = {"fine": np.float32(0.02), "coarse": np.float32(0.3), "zero": np.int8(0)}
+    subject = Subject(tmp_path, "float[1,4000] a, float[1,4000] b", body, prepare=lambda x: np.abs(x) + 0.02, **scales)
+    assert subject.score(convert(subject.path, tmp_path / "model.tflite")) > 30
+
+
+@pytest.mark.parametrize("target", ["litert", "tflm"])
+def test_prelu_runs_on_16_bit_integers(tmp_path, target):
+    subject = Subject(tmp_path, "float[1,4,16,16] x", "y = PRelu(x, slopes)", slopes=SLOPES)
+    score, names = score_on(target, subject, "int16x8")
+    assert score > 45
+    assert [name for name in names if name != "TRANSPOSE"] == ["QUANTIZE", "PRELU", "DEQUANTIZE"]
+
+
+@pytest.mark.parametrize("target", RUNTIMES)
+def test_a_quantized_form_that_no_kernel_takes_runs_in_floats(tmp_path, target):
+    subject = Subject(tmp_path, "float[1,4,16,16] x, float[4,1,1] slopes", "y = PRelu(x, slopes)", count=64)
+    assert score_on(target, subject, "int16x8")[0] > 45
+
+
+def test_a_comparison_with_infinity_stays_in_float(tmp_path):
+    body = "endless = Equal(x, infinity) y = Where(endless, zero, x)"
+    subject = Subject(tmp_path, "float[1,1000] x", body, infinity=np.float32(np.inf), zero=np.float32(0))
+    assert subject.score(subject.quantize()) > 30
