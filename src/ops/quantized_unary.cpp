@@ -68,9 +68,8 @@ StoredFunction fixed_sigmoid_or_tanh(bool is_tanh, float input_scale) {
 
 // TFLite computes it in 16 bits: x times a ramp that rises from 0 at -3 to 1 at 3.
 StoredFunction fixed_hard_swish(const Type& input, const Type& result) {
-  const float fine_scale = input.scale() / 128;
-  const FixedScale to_result = to_fixed_scale(fine_scale / result.scale());
-  const FixedScale to_ramp = to_fixed_scale(fine_scale / (3.0F / 32768));
+  const FixedScale to_result = slope_scale(input, result, 1.0F / 128);
+  const FixedScale to_ramp = slope_scale(input, input.with_quantization(ElementType::I16, 3.0F / 32768, 0), 1.0F / 128);
   if (to_result.shift > 0 || to_result.shift < -14 || std::abs(to_ramp.shift) > 14) return {};
   return [=](int32_t x) {
     const auto times = [](int32_t value, const FixedScale& scale) {

@@ -283,3 +283,11 @@ def test_results_stay_right_where_tflite_goes_wrong(tmp_path):
     for label, want, got in zip(t.labels, wanted, results, strict=True):
         assert np.abs(got.astype(float) - want).max() < 0.6, label
     assert_both_give(model, t.inputs, results, t.labels)
+
+
+@pytest.mark.parametrize(("dtype", "oracle"), [(I8, run_tflite_micro), (U8, litert_reference)])
+def test_hard_swish_whose_multiplier_is_a_tie_in_float(tmp_path, dtype, oracle):
+    t, lowest = Trials(0), np.iinfo(dtype).min
+    x = Operand(np.arange(lowest, lowest + 256).astype(dtype), 0.011301225982606411, lowest + 172)
+    t.add("HARD_SWISH", [x], Operand(x.values, 0.0037266637664288282, lowest + 155))
+    t.check(tmp_path, oracle)
