@@ -153,7 +153,7 @@ constexpr KernelRow kKernelRows[] = {
   {"RANGE",                  "range",              kF | kInts,                     0,                  0,                          0,           kF | kI32},
   {"RESHAPE",                "dynamic_reshape",    kEvery,                         0,                  kAny,                       0,           kAny},
   {"SHAPE",                  "shape_of",           kEvery,                         0,                  kAny,                       0,           kAny},
-  {"UNIDIRECTIONAL_SEQUENCE_LSTM", "lstm",         kF | kSigned,                   0,                  kF | kSigned,               kQ8,         0},
+  {"UNIDIRECTIONAL_SEQUENCE_LSTM", "lstm",         kF | kQ8,                       0,                  kF | kSigned,               kQ8,         0},
   {"SVDF",                   "svdf",               kF | kQ8,                       0,                  kF | kQ8,                   0,           0},
   {"RFFT2D",                 "rfft",               kF,                             0,                  0,                          0,           0},
   {"COMPLEX_ABS",            "",                   kEvery,                         0,                  0,                          0,           0},

@@ -91,6 +91,10 @@ def test_recurrent_layers_are_integers(tmp_path, operator, gates, scheme, elemen
     path = subject.quantize("--target", "tflm", scheme=scheme)
     assert ("lstm" if operator == "LSTM" else "fully_connected", element) in layers_of(path)
     assert subject.score(oracles.run_tflite_micro(path, subject.samples[:1]) + subject.want[1:]) >= least
+    # LiteRT has no 16-bit LSTM, neither for a float source nor for the file above.
+    for_litert = [program.convert(path, tmp_path / "again.tflite"), subject.quantize(scheme=scheme)]
+    for path in for_litert:
+        assert subject.score(oracles.run_litert(path, subject.samples[:1]) + subject.want[1:]) >= least
 
 
 @pytest.mark.parametrize("name", ["int8", "uint8", "int16"])
