@@ -52,3 +52,9 @@ def test_a_comparison_with_infinity_stays_in_float(tmp_path):
     body = "endless = Equal(x, infinity) y = Where(endless, zero, x)"
     subject = Subject(tmp_path, "float[1,1000] x", body, infinity=np.float32(np.inf), zero=np.float32(0))
     assert subject.score(subject.quantize()) > 30
+
+
+def test_a_grouped_convolution_quantizes_its_input_at_run_time(tmp_path):
+    weights = np.random.default_rng(0).normal(size=(16, 4, 3, 3)).astype(np.float32)
+    subject = Subject(tmp_path, "float[1,16,8,8] x", "y = Conv<group=4>(x, weights)", weights=weights)
+    assert subject.score(convert(subject.path, tmp_path / "model.tflite", "--quantize", "int8-dynamic")) > 35

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/folding.h"
+#include "ops/linear.h"
 #include "ops/spatial.h"
 #include "passes/legalize/number_types.h"
 #include "passes/legalize/remedy.h"
@@ -109,8 +110,10 @@ bool fit_arithmetic(Model& model, const Target& target, Notes& notes) {
     const auto applies = [&](const legalize::LegalizingPass& entry) {
       return legalize::apply_remedy(entry.diagnose, node, rewriter, context);
     };
-    return applies(legalize::kComputeInFloat32) || applies(legalize::kFitQuantizedKernels) ||
-           applies(legalize::kExpandConversions) ||
+    // Once they are apart, the groups of such a layer each quantize their own input.
+    const bool quantizes_input = node.is<Conv>() && node.as<Conv>().dynamic_range != DynamicRange::Off;
+    return (quantizes_input && applies(legalize::kExpandConvolutions)) || applies(legalize::kComputeInFloat32) ||
+           applies(legalize::kFitQuantizedKernels) || applies(legalize::kExpandConversions) ||
            (node.is<Pool>() && node.result()->type().is_quantized() && applies(legalize::kExpandPooling));
   };
   RewriteCount count;
