@@ -54,8 +54,12 @@ def relu6_to_another_scale(t):
 
 
 def comparison_of_two_scales(t):
-    t.add("GREATER", [Operand(I16([100, 300]), 0.1), Operand(I16([200, 200]), 0.01)], Operand(np.zeros(2, bool)))
-    return np.array([True, True])
+    # The runtime's answers change from run to run, so a few could all be right by chance.
+    coarse = np.arange(-300, 300, dtype=I16)
+    is_greater = coarse % 2 == 0
+    fine = (coarse * 10 + np.where(is_greater, -5, 5)).astype(I16)
+    t.add("GREATER", [Operand(coarse, 0.1), Operand(fine, 0.01)], Operand(np.zeros(600, bool)))
+    return is_greater
 
 
 def padded_blocks(t):
