@@ -58,6 +58,8 @@ class Attributes {
   Attributes substitute(const DimBindings& bindings) const;
 
   uint64_t hash() const;
+  // Where the settings are, to prefetch them.
+  const void* address() const { return data_.get(); }
   friend bool operator==(const Attributes& a, const Attributes& b);
 
  private:

@@ -3,14 +3,12 @@
 #include <algorithm>
 
 #include "ir/operator.h"
+#include "ir/prefetch.h"
 #include "support/error.h"
 
 namespace sprat {
 
-Graph::Graph() : return_(new Node(Return{})) {
-  return_->graph_ = this;
-  return_->previous_ = return_->next_ = return_.get();
-}
+Graph::Graph() : return_(new Node(Return{})) { return_->graph_ = this; }
 
 Graph::~Graph() = default;
 
@@ -18,7 +16,7 @@ Value* Graph::new_value(Type type) {
   type.validate();
   Value* value = values_.emplace_back(new Value).get();
   value->type_ = std::move(type);
-  value->id_ = values_.size() - 1;
+  value->id_ = static_cast<uint32_t>(values_.size() - 1);
   return value;
 }
 
@@ -80,16 +78,23 @@ void Graph::expose_states() {
 
 Value* Graph::add_constant(Tensor tensor, std::string label) {
   Value* value = new_value(tensor.type());
-  value->constant_ = std::move(tensor);
+  value->constant_ = std::make_unique<const Tensor>(std::move(tensor));
   value->name_ = std::move(label);
   return value;
 }
 
-void Graph::link(Node& node, Node& before) {
-  node.previous_ = before.previous_;
-  node.next_ = &before;
-  before.previous_->next_ = &node;
-  before.previous_ = &node;
+uint32_t Graph::link_of(const Node& node) const {
+  return &node == return_.get() ? 0 : static_cast<uint32_t>(node.id_ + 1);
+}
+
+Node* Graph::node_at(uint32_t link) const { return link == 0 ? return_.get() : nodes_[link - 1].get(); }
+
+// For the newest node.
+void Graph::insert_link(uint32_t before) {
+  const auto link = static_cast<uint32_t>(links_.size());
+  links_.push_back({links_[before].previous, before});
+  links_[links_[link].previous].next = link;
+  links_[before].previous = link;
 }
 
 Node* Graph::add_node(Attributes attributes, Values inputs, std::vector<Type> results, Bodies bodies, Node* before) {
@@ -99,18 +104,17 @@ Node* Graph::add_node(Attributes attributes, Values inputs, std::vector<Type> re
   node->id_ = nodes_.size() - 1;
   return_->id_ = nodes_.size();
   may_have_bodies_ = may_have_bodies_ || !bodies.empty();
-  is_in_id_order_ = is_in_id_order_ && before == nullptr;
   node->bodies_ = std::move(bodies);
   node->set_inputs(std::move(inputs));
   for (Type& type : results) {
     Value* result = new_value(std::move(type));
     result->producer_ = node;
-    result->result_index_ = node->results_.size();
+    result->result_index_ = static_cast<uint32_t>(node->results_.size());
     node->results_.push_back(result);
   }
   // An erased node remembers what came after it.
-  while (before != nullptr && before->erased_) before = before->next_;
-  link(*node, before != nullptr ? *before : *return_);
+  while (before != nullptr && before->erased_) before = before->next();
+  insert_link(link_of(before != nullptr ? *before : *return_));
   ++node_count_;
   return node;
 }
@@ -121,10 +125,13 @@ void Graph::erase(Node& node) {
     if (!result->uses().empty()) internal_error("{} is erased while its result is in use", node.describe());
   }
   node.set_inputs({});
-  node.previous_->next_ = node.next_;
-  node.next_->previous_ = node.previous_;
+  // Freed now, these are still in the cache for the next node to use.
+  node.inputs_ = Values();
+  node.use_places_ = std::vector<size_t>();
+  const Link link = links_[link_of(node)];
+  links_[link.previous].next = link.next;
+  links_[link.next].previous = link.previous;
   node.erased_ = true;
-  is_in_id_order_ = false;
   --node_count_;
 }
 
@@ -136,11 +143,7 @@ void Graph::replace_all_uses(Value& from, Value& to) {
 std::vector<Node*> Graph::nodes() const {
   std::vector<Node*> all;
   all.reserve(node_count_);
-  if (is_in_id_order_) {
-    for (const auto& node : nodes_) all.push_back(node.get());
-    return all;
-  }
-  for (Node* node = return_->next_; node != return_.get(); node = node->next_) all.push_back(node);
+  for (uint32_t link = links_[0].next; link != 0; link = links_[link].next) all.push_back(node_at(link));
   return all;
 }
 
@@ -178,31 +181,44 @@ void Graph::tidy() {
   const std::vector<Node*> order = sorted_nodes();
   std::vector<std::unique_ptr<Node>> kept_nodes;
   std::vector<std::unique_ptr<Value>> kept_values;
-  std::vector<bool> is_kept(values_.size());
+  kept_nodes.reserve(order.size());
+  kept_values.reserve(values_.size());
   const auto keep = [&](const Values& values) {
-    for (const Value* value : values) {
-      if (value == nullptr || is_kept[value->id_]) continue;
-      is_kept[value->id_] = true;
+    for (Value* value : values) {
+      if (value == nullptr || (value->id_ < kept_values.size() && kept_values[value->id_].get() == value)) continue;
       kept_values.push_back(std::move(values_[value->id_]));
+      value->id_ = static_cast<uint32_t>(kept_values.size() - 1);
     }
   };
 
   keep(inputs_);
-  return_->previous_ = return_->next_ = return_.get();
+  links_.assign(1, {});
   for (Node* node : order) {
     prefetch_after(order, kept_nodes.size());
     keep(node->inputs_);
     keep(node->results_);
-    link(*node, *return_);
     kept_nodes.push_back(std::move(nodes_[node->id_]));
     node->id_ = kept_nodes.size() - 1;
+    insert_link(0);
   }
   keep(outputs());
-  is_in_id_order_ = true;
-  for (size_t id = 0; id < kept_values.size(); ++id) kept_values[id]->id_ = id;
+  free_erased_nodes();
   nodes_ = std::move(kept_nodes);
   return_->id_ = nodes_.size();
   values_ = std::move(kept_values);
+}
+
+// They are what tidy() has left in nodes_.
+void Graph::free_erased_nodes() {
+  std::vector<Node*> erased;
+  for (const auto& node : nodes_) {
+    if (node != nullptr) erased.push_back(node.get());
+  }
+  for (size_t place = 0; place < erased.size(); ++place) {
+    prefetch_after(erased, place);
+    for (const Value* result : erased[place]->results_) values_[result->id_].reset();
+    nodes_[erased[place]->id_].reset();
+  }
 }
 
 size_t Graph::remove_dead_nodes() {
@@ -227,7 +243,7 @@ std::shared_ptr<Graph> Graph::clone() const {
   const auto twins_of = [&](Values values) {
     for (Value*& value : values) {
       if (value == nullptr) continue;
-      if (twins[value->id_] == nullptr) twins[value->id_] = copy->add_constant(value->constant_.value(), value->name_);
+      if (twins[value->id_] == nullptr) twins[value->id_] = copy->add_constant(*value->constant_, value->name_);
       value = twins[value->id_];
     }
     return values;
@@ -250,20 +266,6 @@ std::shared_ptr<Graph> Graph::clone() const {
   }
   copy->return_->set_inputs(twins_of(outputs()));
   return copy;
-}
-
-// Each step finds in the cache what the one before it asked for.
-void prefetch_after(std::span<Node* const> nodes, size_t place) {
-  constexpr size_t kStep = 5, kCacheLine = 64;
-  if (place + 3 * kStep >= nodes.size()) return;
-  const auto fetch = [](const auto* object) {
-    for (size_t at = 0; at < sizeof *object; at += kCacheLine)
-      __builtin_prefetch(reinterpret_cast<const char*>(object) + at);
-  };
-  fetch(nodes[place + 3 * kStep]);
-  __builtin_prefetch(nodes[place + 2 * kStep]->inputs().data());
-  __builtin_prefetch(nodes[place + 2 * kStep]->results().data());
-  for (const Value* result : nodes[place + kStep]->results()) fetch(result);
 }
 
 std::vector<Graph*> with_bodies(Graph& graph) {

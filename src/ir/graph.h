@@ -53,7 +53,7 @@ class Value {
   size_t result_index() const { return result_index_; }
   template <class T>
   Node* producer_if() const;
-  const Tensor* constant() const { return constant_ ? &*constant_ : nullptr; }
+  const Tensor* constant() const { return constant_.get(); }
   bool is_graph_input() const { return producer_ == nullptr && !constant_; }
   bool is_graph_output() const;
 
@@ -67,12 +67,13 @@ class Value {
   friend class Node;
   Value() = default;
 
+  // These fill two cache lines.
   Type type_;
   std::string name_;
-  size_t id_ = 0;
+  uint32_t id_ = 0;
+  uint32_t result_index_ = 0;
   Node* producer_ = nullptr;
-  size_t result_index_ = 0;
-  std::optional<Tensor> constant_;
+  std::unique_ptr<const Tensor> constant_;
   std::vector<Use> uses_;
 };
 
@@ -126,7 +127,7 @@ class Node {
   // An erased node stays readable, without inputs, until Graph::tidy.
   bool is_erased() const { return erased_; }
   // The next in order; the Return node after the last.
-  Node* next() const { return next_; }
+  Node* next() const;
 
  private:
   friend class Graph;
@@ -141,8 +142,6 @@ class Node {
   Graph* graph_ = nullptr;
   size_t id_ = 0;
   bool erased_ = false;
-  Node* previous_ = nullptr;
-  Node* next_ = nullptr;
 };
 
 template <class T>
@@ -210,6 +209,8 @@ class Graph {
   size_t node_count() const { return node_count_; }
   bool may_have_bodies() const { return may_have_bodies_; }
   Node& return_node() const { return *return_; }
+  // It may be erased.
+  Node& node_with_id(size_t id) const { return *nodes_[id]; }
   size_t node_limit() const { return nodes_.size(); }
   size_t value_limit() const { return values_.size(); }
 
@@ -223,25 +224,32 @@ class Graph {
   std::shared_ptr<Graph> clone() const;
 
  private:
+  friend class Node;
+
+  // A node's place in the order. The list is kept apart from the nodes, so that following it fetches none of them.
+  struct Link {
+    uint32_t previous = 0;
+    uint32_t next = 0;
+  };
+
   Value* new_value(Type type);
-  void link(Node& node, Node& before);
+  uint32_t link_of(const Node& node) const;
+  Node* node_at(uint32_t link) const;
+  void insert_link(uint32_t before);
   std::vector<Node*> sorted_nodes() const;
+  void free_erased_nodes();
 
   std::vector<std::unique_ptr<Node>> nodes_;
   std::vector<std::unique_ptr<Value>> values_;
-  std::unique_ptr<Node> return_;  // also closes the circular list of nodes
+  std::unique_ptr<Node> return_;
+  std::vector<Link> links_ = {{}};  // a ring: the Return node's link, then the others' by id
   size_t node_count_ = 0;
   Values inputs_;
   std::vector<Port> input_ports_;
   std::vector<Port> output_ports_;
   std::vector<State> states_;
-  // These two spare a walk along the list, which in a large graph waits for memory at every node.
-  bool is_in_id_order_ = true;
-  bool may_have_bodies_ = false;
+  bool may_have_bodies_ = false;  // spares a walk to look for them
 };
-
-// For a loop that is at nodes[place]: asks the processor to fetch the nodes that come soon, and their operands.
-void prefetch_after(std::span<Node* const> nodes, size_t place);
 
 // The graph and all the bodies inside it, innermost first.
 std::vector<Graph*> with_bodies(Graph& graph);

@@ -16,6 +16,8 @@ bool Value::is_graph_output() const {
   return std::ranges::any_of(uses_, [](const Use& use) { return use.user->is<Return>(); });
 }
 
+Node* Node::next() const { return graph_->node_at(graph_->links_[graph_->link_of(*this)].next); }
+
 Traits Node::traits() const { return op().traits(attributes_); }
 
 Operands Node::operands() const {

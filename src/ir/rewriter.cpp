@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/operator.h"
+#include "ir/prefetch.h"
 
 namespace sprat {
 namespace {
@@ -47,18 +48,15 @@ void Rewriter::apply(const Rule& rule) {
 
 bool Rewriter::sweep(const Rule& rule) {
   const int64_t before = count_->done;
-  worklist_.clear();
+  worklist_ = graph().nodes();
   is_waiting_.assign(graph().node_limit(), true);
   generations_.assign(graph().node_limit(), 0);
-  const std::vector<Node*> nodes = graph().nodes();
-  worklist_.assign(nodes.begin(), nodes.end());
 
   Node* node = nullptr;
   const std::function<bool()> edit = [&] { return rule(*node, *this); };
-  for (size_t place = 0; !worklist_.empty() && !count_->is_spent(); ++place) {
-    prefetch_after(nodes, place);
-    node = worklist_.front();
-    worklist_.pop_front();
+  for (size_t place = 0; place < worklist_.size() && !count_->is_spent(); ++place) {
+    prefetch_after(worklist_, place);
+    node = worklist_[place];
     is_waiting_[node->id()] = false;
     if (!node->is_erased() && rewrite(*node, edit)) count_generation(*node);
   }
@@ -205,10 +203,16 @@ void Rewriter::begin_edit() {
 
 // Erasing waits for the end of the rewrite, so that a rule can go on reading what it has replaced.
 void Rewriter::erase_leftovers() {
-  while (!maybe_dead_.empty()) {
-    Node* node = maybe_dead_.back();
-    maybe_dead_.pop_back();
-    erase_if_dead(*node);
+  const std::vector<Node*> latest_first(maybe_dead_.rbegin(), maybe_dead_.rend());
+  maybe_dead_.clear();
+  for (size_t place = 0; Node * leftover : latest_first) {
+    prefetch_after(latest_first, place++);
+    erase_if_dead(*leftover);
+    while (!maybe_dead_.empty()) {
+      Node* producer = maybe_dead_.back();
+      maybe_dead_.pop_back();
+      erase_if_dead(*producer);
+    }
   }
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 
 #include "ir/builder.h"
@@ -72,7 +71,7 @@ class Rewriter : public Builder {
 
   RewriteCount* count_;
   NodeTest admits_;
-  std::deque<Node*> worklist_;
+  std::vector<Node*> worklist_;
   // These two go by node id. A generation says how many rewrites in a row led to the node.
   std::vector<bool> is_waiting_;
   std::vector<size_t> generations_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/prefetch.h"
 #include "passes/layout/io_layout.h"
 #include "passes/legalize/legalize.h"
 #include "passes/order.h"

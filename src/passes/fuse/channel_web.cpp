@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "ir/prefetch.h"
 #include "ops/linear.h"
 #include "ops/movement.h"
 #include "ops/queries.h"
@@ -61,6 +62,7 @@ class WebFinder {
   }
 
   void visit(const ChannelWeb::Member& member) {
+    prefetcher_.arrive_at(*member.value);
     Node* producer = member.value->producer();
     if (mixes_channels(producer)) {
       is_closed_ &= channel_axis(*producer) == member.axis;
@@ -111,6 +113,7 @@ class WebFinder {
   ChannelWeb web_;
   std::unordered_map<size_t, int64_t> axes_;
   bool is_closed_ = true;
+  SearchPrefetcher prefetcher_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "ir/prefetch.h"
 #include "ops/folding.h"
 #include "passes/constants.h"
 #include "passes/fuse/channel_web.h"
@@ -221,7 +222,8 @@ bool narrow(Rewriter& rewriter, const ChannelWeb& web, const Removal& removal) {
 
 void sweep_webs(Rewriter& rewriter, const std::vector<Node*>& order) {
   std::vector<bool> seen(rewriter.graph().value_limit());
-  for (Node* node : order) {
+  for (size_t place = 0; Node * node : order) {
+    prefetch_after(order, place++);
     if (node->is_erased() || !mixes_channels(node) || seen[node->result()->id()]) continue;
     const std::optional<ChannelWeb> web = channel_web_of(*node, seen);
     if (!web || web->readers.empty() || web->channels <= kFewestChannels) continue;

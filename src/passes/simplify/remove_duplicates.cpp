@@ -2,6 +2,7 @@
 #include <unordered_map>
 
 #include "ir/operator.h"
+#include "ir/prefetch.h"
 #include "passes/pass.h"
 
 namespace sprat {

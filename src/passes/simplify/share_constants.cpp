@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "ir/prefetch.h"
 #include "passes/pass.h"
 
 namespace sprat {
