@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from helpers import oracles
-from helpers.program import convert
+from helpers.program import attempt, convert
 from helpers.quantizing import Subject
-from helpers.tflite_models import operator_names
+from helpers.tflite_models import Graph, operator_names
 
 SLOPES = np.float32([0.9, 0.2, -0.1, -0.5]).reshape(4, 1, 1)
 RUNTIMES = {"litert": oracles.run_litert, "tflm": oracles.run_tflite_micro, "ethos-u": oracles.run_tflite_micro}
@@ -34,6 +34,16 @@ def test_a_division_between_conversions_stays_in_float(tmp_path):
     assert subject.score(convert(subject.path, tmp_path / "model.tflite")) > 30
 
 
+@pytest.mark.parametrize(("dtype", "scale", "warns"), [(np.int8, 0.1, True), (np.int32, None, False)])
+def test_a_quantized_division_in_the_source_is_kept_with_a_warning(tmp_path, dtype, scale, warns):
+    graph = Graph()
+    operands = [graph.input([4], dtype, scale), graph.input([4], dtype, scale)]
+    quotient = graph.op("DIV", operands, graph.tensor([4], dtype, scale, name="ratio"), "Div")
+    done = attempt("convert", graph.save(tmp_path / "in.tflite", [quotient]), "-o", tmp_path / "out.tflite")
+    assert operator_names(tmp_path / "out.tflite") == ["DIV"]
+    assert ("DIV 'ratio': a small quotient can come out huge" in done.stderr) == warns
+
+
 @pytest.mark.parametrize("target", ["litert", "tflm"])
 def test_prelu_runs_on_16_bit_integers(tmp_path, target):
     subject = Subject(tmp_path, "float[1,4,16,16] x", "y = PRelu(x, slopes)", slopes=SLOPES)
@@ -46,15 +56,3 @@ def test_prelu_runs_on_16_bit_integers(tmp_path, target):
 def test_a_quantized_form_that_no_kernel_takes_runs_in_floats(tmp_path, target):
     subject = Subject(tmp_path, "float[1,4,16,16] x, float[4,1,1] slopes", "y = PRelu(x, slopes)", count=64)
     assert score_on(target, subject, "int16x8")[0] > 45
-
-
-def test_a_comparison_with_infinity_stays_in_float(tmp_path):
-    body = "endless = Equal(x, infinity) y = Where(endless, zero, x)"
-    subject = Subject(tmp_path, "float[1,1000] x", body, infinity=np.float32(np.inf), zero=np.float32(0))
-    assert subject.score(subject.quantize()) > 30
-
-
-def test_a_grouped_convolution_quantizes_its_input_at_run_time(tmp_path):
-    weights = np.random.default_rng(0).normal(size=(16, 4, 3, 3)).astype(np.float32)
-    subject = Subject(tmp_path, "float[1,16,8,8] x", "y = Conv<group=4>(x, weights)", weights=weights)
-    assert subject.score(convert(subject.path, tmp_path / "model.tflite", "--quantize", "int8-dynamic")) > 35

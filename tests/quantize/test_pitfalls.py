@@ -81,6 +81,12 @@ def test_weights_never_take_the_lowest_integer(tmp_path):
     assert weights.dtype == np.int8 and weights.min() == -127
 
 
+def test_a_comparison_with_infinity_stays_in_float(tmp_path):
+    body = "endless = Equal(x, infinity) y = Where(endless, zero, x)"
+    subject = Subject(tmp_path, "float[1,1000] x", body, infinity=np.float32(np.inf), zero=np.float32(0))
+    assert subject.score(subject.quantize()) > 30
+
+
 def test_nan_in_calibration_names_the_node(tmp_path):
     subject = Subject(tmp_path, "float[1,8] x", "a = Neg(x) root = Sqrt(a) y = Neg(root)")
     message = program.refusal(2, *subject.arguments())

@@ -69,6 +69,12 @@ def test_dynamic_range_with_one_scale_is_what_litert_computes(network):
     oracles.assert_close(network.run(path), oracles.run_litert(path, network.samples), 50)
 
 
+def test_a_grouped_convolution_quantizes_its_input_at_run_time(tmp_path):
+    weights = np.random.default_rng(0).normal(size=(16, 4, 3, 3)).astype(np.float32)
+    subject = Subject(tmp_path, "float[1,16,8,8] x", "y = Conv<group=4>(x, weights)", weights=weights)
+    assert subject.score(program.convert(subject.path, tmp_path / "model.tflite", "--quantize", "int8-dynamic")) > 35
+
+
 def test_dynamic_range_on_tflite_micro_computes_in_float(network):
     path = network.quantize("--target", "tflm", scheme="int8-dynamic")
     oracles.assert_close(network.run(path), oracles.run_tflite_micro(path, network.samples))

@@ -9,6 +9,7 @@
 #include "support/error.h"
 #include "support/file.h"
 #include "support/text.h"
+#include "targets/kernels.h"
 
 namespace sprat::tflite {
 namespace {
@@ -42,12 +43,27 @@ void tell(const Review& review, const Target& target, Notes& notes) {
   }
 }
 
+// Quantizing makes none of these, but a source may have them. Our executor is right there, so no check would notice.
+void warn_of_unsafe_kernels(const File& file, const Target& target, Notes& notes) {
+  std::vector<Finding> findings;
+  for (const Subgraph& graph : file.subgraphs) {
+    for (const FileOperator& op : graph.operators) {
+      if (op.node == nullptr || !has_unsafe_integer_kernel(target, *op.node)) continue;
+      if (!op.node->result()->type().is_quantized()) continue;
+      findings.push_back({printable(op.node->name()), op.name(), "a small quotient can come out huge", true});
+    }
+  }
+  if (!findings.empty())
+    notes.warn(listed(findings, true, "would run on a faulty integer kernel; quantize the float model to avoid it:"));
+}
+
 }  // namespace
 
 Written write(const Model& model, const Target& target, Notes& notes) {
   File file = lower(model, target, notes);
   const Review found = review(file, target);
   tell(found, target, notes);
+  warn_of_unsafe_kernels(file, target, notes);
   if (found.arena) file.metadata.push_back(found.arena->metadata(file));
   OutputFile output{.pieces = serialize(file)};
   const auto archive = std::ranges::find(model.metadata, kAttachmentsEntry, &Metadata::name);
