@@ -25,7 +25,7 @@ Record lines_along(const Type& type, int64_t axis);
 // How many elements differ only in their `axes`.
 int64_t count_along(const Type& type, const Ints& axes);
 
-// x's scale times `slope`, over y's. LiteRT, whose results uint8 follows, takes it in float.
+// x's scale times `slope`, over y's, for functions of one value. For uint8 it is worked out in float, as in LiteRT.
 FixedScale slope_scale(const Type& x, const Type& y, float slope = 1);
 
 // From one quantization to another, with `negative` in place of `positive` below the zero point.

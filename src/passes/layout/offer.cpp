@@ -188,7 +188,7 @@ void Offer::add_order_costs(const Reached& value, Detail detail, int64_t cost) {
       is_paid_for = true;
       continue;
     }
-    OldOrder& old = old_orders[value.key(holder.order, detail)];
+    OldOrder& old = old_orders[detail == Detail::Data ? value.key(holder.order, detail) : holder.order];
     if (const Mover* mover = mover_of(holder)) {
       old.movers.push_back(mover->vertex);
       takers.push_back(mover->vertex);

@@ -79,12 +79,12 @@ Type OperatorReader::declared(size_t slot) const { return type_of(output_tensor(
 
 Value* OperatorReader::add(Attributes attributes, Values operands) const {
   const Type result = declared();
+  if (!result.is_quantized() || attributes.is<Cast>())
+    return b.add_as(result, std::move(attributes), std::move(operands));
   Operands given;
   for (const Value* operand : operands) given.types.push_back(operand != nullptr ? &operand->type() : nullptr);
   const Type inferred = infer_types(attributes, given).at(0);
-  if (!result.is_quantized() || inferred.is_quantized() || attributes.is<Cast>()) {
-    return b.add_as(result, std::move(attributes), std::move(operands));
-  }
+  if (inferred.is_quantized()) return b.add_as(result, std::move(attributes), std::move(operands));
   // Kernels for narrow integers would take the missing scale for zero. Those for wide ones ignore scales.
   if (size_of(result.element) < 4 && inferred.element == result.element) {
     malformed("its output has a scale, but its input has none");
