@@ -33,14 +33,14 @@ Value* with_heads_of(Builder& b, Value* x, const Value* q) {
   return repeat_each(b, x, -3, wanted.number() / heads.number());
 }
 
-struct ScoreBias {
-  Value* addend = nullptr;
-  // Bool for each query, or null if every query sees a key.
-  Value* sees_a_key = nullptr;
-};
+}  // namespace
+
+Value* MaskedScores::with_hidden_rows_zeroed(Builder& b, Value* x) const {
+  return sees_a_key != nullptr ? mul(b, x, cast(b, sees_a_key, x->type().element)) : x;
+}
 
 // Works on the mask, which is smaller than the scores and often constant.
-ScoreBias score_bias(Builder& b, const Value* scores, const AttentionOptions& options) {
+MaskedScores mask_scores(Builder& b, Value* scores, const AttentionOptions& options) {
   Value* mask =
       options.mask != nullptr ? raise_rank(b, options.mask, std::max<int64_t>(options.mask->rank(), 2)) : nullptr;
   const bool is_bool = mask == nullptr || mask->type().element == ElementType::Bool;
@@ -55,7 +55,7 @@ ScoreBias score_bias(Builder& b, const Value* scores, const AttentionOptions& op
       mask = is_bool ? binary(b, BinaryKind::And, mask, past) : select(b, past, mask, scalar(b, mask, -kInfinity));
     }
   }
-  if (mask == nullptr || (is_bool && is_always_true(mask))) return {};
+  if (mask == nullptr || (is_bool && is_always_true(mask))) return {scores};
 
   Value* sees = is_bool ? reduce(b, ReduceKind::Any, mask, {-1}) : has_finite_score(b, mask, -1);
   const bool sees_first_key = options.mask == nullptr && options.causal_offset == Dim(0);
@@ -63,12 +63,10 @@ ScoreBias score_bias(Builder& b, const Value* scores, const AttentionOptions& op
 
   // A hidden row must stay finite, since NaN would survive being multiplied by zero.
   Value* zero = scalar(b, scores, 0);
-  if (!is_bool) return {sees != nullptr ? select(b, sees, mask, zero) : mask, sees};
+  if (!is_bool) return {add(b, scores, sees != nullptr ? select(b, sees, mask, zero) : mask), sees};
   const double far_below = scores->type().element == ElementType::F16 ? -3e4 : -1e30;
-  return {select(b, mask, zero, scalar(b, scores, far_below)), sees};
+  return {add(b, scores, select(b, mask, zero, scalar(b, scores, far_below))), sees};
 }
-
-}  // namespace
 
 Value* attention(Builder& b, Value* q, Value* k, Value* v, const AttentionOptions& options) {
   Value* scores = b.add(MatMul{.transpose_b = true}, {q, with_heads_of(b, k, q)});
@@ -80,11 +78,10 @@ Value* attention(Builder& b, Value* q, Value* k, Value* v, const AttentionOption
     scores = binary(b, BinaryKind::Mul, scores, scale);
   }
 
-  const ScoreBias bias = score_bias(b, scores, options);
-  if (bias.addend != nullptr) scores = add(b, scores, bias.addend);
-  Value* weights = b.add(Softmax{.axis = scores->rank() - 1}, {scores});
+  const MaskedScores masked = mask_scores(b, scores, options);
+  Value* weights = b.add(Softmax{.axis = masked.scores->rank() - 1}, {masked.scores});
   Value* result = b.add(MatMul{}, {cast(b, weights, v->type().element), with_heads_of(b, v, q)});
-  return bias.sees_a_key != nullptr ? mul(b, result, cast(b, bias.sees_a_key, result->type().element)) : result;
+  return masked.with_hidden_rows_zeroed(b, result);
 }
 
 Value* safe_softmax(Builder& b, Value* x, int64_t axis) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "driver/recipe_layers.h"
 #include "driver/source.h"
 #include "execute/agreement.h"
 #include "execute/runnable.h"
@@ -76,6 +77,13 @@ Quantizer::Quantizer(const Arguments& arguments, const CommandOptions& options, 
   if (budget_.most_drop.value_or(0) < 0) usage_error("--max-drop cannot be negative");
 }
 
+void Quantizer::begin(const Model& source, Optimizer& optimizer) {
+  is_in_source_ = find_layers(job_.overrides, source.graphs);
+  const std::string path = arguments_->text("calibration");
+  if (makes_integers() && !path.empty() && path != kRandomCalibration && is_statistics_file(path))
+    optimizer.expect_statistics(statistics_version(path));
+}
+
 Calibration Quantizer::calibration_for(Signature& signature, Notes& notes) const {
   const std::string path = arguments_->text("calibration");
   const bool has_samples = !path.empty() && path != kRandomCalibration && !is_statistics_file(path);
@@ -122,40 +130,17 @@ std::shared_ptr<Graph> Quantizer::quantize_signature(Signature& signature, Notes
   return result.graph;
 }
 
-void Quantizer::expect_layers_exist() const {
-  for (size_t i = 0; i < job_.overrides.size(); ++i) {
-    const LayerOverride& layer = job_.overrides[i];
-    std::vector<std::string> names;
-    bool is_found = false;
-    for (const Signature& signature : signatures_) {
-      for (const Graph* graph : with_bodies(*signature.reference)) {
-        for (const Node* node : graph->nodes()) {
-          is_found = is_found || selects(layer, *node);
-          names.push_back(!layer.module.empty() ? node->origin().module
-                          : layer.name.empty()  ? std::string(node->op_name())
-                                                : node->name());
-        }
-      }
-    }
-    if (is_found) continue;
-    const std::string selector = layer.name + layer.pattern + layer.module + layer.operator_name,
-                      close = suggestion(selector, names);
-    throw Error(ErrorKind::Usage,
-                fmt::format("layer {} of the recipe ('{}') matches no node", i + 1, printable(selector)),
-                close.empty() ? "`sprat compare` shows the layers that are left after fusing" : close);
-  }
-}
-
 void Quantizer::quantize(Model& model, Notes& notes) {
   timing_ = stream::recorded_timing(model);
+  Bodies references;
   for (const auto& graph : model.graphs) {
     if (job_.scheme != nullptr && needs_calibration(job_) && model.graphs.size() > 1 && !graph->states().empty()) {
       throw Error(ErrorKind::Unsupported, "signatures that share state cannot be calibrated together",
                   "pick one with --signature");
     }
-    signatures_.push_back({prepared_for_quantizing(*graph)});
+    signatures_.push_back({references.emplace_back(prepared_for_quantizing(*graph))});
   }
-  expect_layers_exist();
+  expect_layers_exist(job_.overrides, references, is_in_source_, notes);
   for (size_t i = 0; i < model.graphs.size(); ++i) {
     model.graphs[i] = job_.scheme != nullptr ? quantize_signature(signatures_[i], notes) : model.graphs[i]->clone();
     if (port_type_) change_port_types(*model.graphs[i], *port_type_);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "driver/output.h"
+#include "passes/optimizer.h"
 #include "quantize/layer_errors.h"
 #include "quantize/search.h"
 #include "stream/timing.h"
@@ -20,6 +21,8 @@ class Quantizer {
   // Whether the model is to change at all: its arithmetic, or the types of its ports.
   bool has_work() const { return job_.scheme != nullptr || port_type_; }
   bool makes_integers() const { return job_.scheme != nullptr && needs_calibration(job_); }
+  // Before any pass runs: notes which of the recipe's layers there are, and tells the optimizer of a statistics file.
+  void begin(const Model& source, Optimizer& optimizer);
   // Of a model that is optimized for the target.
   void quantize(Model& model, Notes& notes);
   // After the last pass, which could otherwise join layers and their palettes.
@@ -49,7 +52,6 @@ class Quantizer {
 
   std::shared_ptr<Graph> quantize_signature(Signature& signature, Notes& notes);
   Calibration calibration_for(Signature& signature, Notes& notes) const;
-  void expect_layers_exist() const;
   std::string recipe_path() const;
   std::string palette_summary() const;
 
@@ -60,6 +62,7 @@ class Quantizer {
   std::optional<ElementType> port_type_;
   std::optional<stream::Timing> timing_;
   std::vector<Signature> signatures_;
+  std::vector<bool> is_in_source_;  // for each of the recipe's layers
   std::vector<LayerOverride> raised_;
   std::vector<LayerOverride> found_palettes_;
   // How many layers have indices of each width.

@@ -41,12 +41,13 @@ stream::StreamedInput parse_streamed_input(const Graph& graph, const std::string
               suggestion(name, names));
 }
 
-Model optimized_copy(const Model& model, const Target& target, bool legalizes) {
+Model optimized_copy(const Model& model, const Target& target, const Optimizer& optimizer, bool legalizes) {
   std::vector<const Pass*> passes = all_passes();
   if (!legalizes) std::erase_if(passes, [](const Pass* pass) { return answers_to(*pass, "legalize"); });
   Model copy = model.clone();
   Notes unheard;
-  Optimizer({.will_quantize = true}, target, unheard, passes).optimize(copy);
+  const PassOptions options = {.will_quantize = true, .statistics_version = optimizer.options().statistics_version};
+  Optimizer(options, target, unheard, passes).optimize(copy);
   return copy;
 }
 
@@ -71,10 +72,10 @@ std::vector<stream::StreamedInput> Streamer::streamed_inputs(const Graph& graph)
   return inputs;
 }
 
-bool Streamer::can_wait(const Model& model, const stream::Plan& plan) const {
+bool Streamer::can_wait(const Model& model, const stream::Plan& plan, const Optimizer& optimizer) const {
   // A convolution that is quantized at run time takes its range from all that it is given.
   if (arguments_.text("quantize").ends_with("-dynamic")) return false;
-  const Model legal = optimized_copy(model, target_, true);
+  const Model legal = optimized_copy(model, target_, optimizer, true);
   try {
     const stream::Plan later = stream::plan_stream(legal.main(), plan.inputs);
     return later.step(legal.main()) == plan.step(model.main()) && later.window_macs <= plan.window_macs &&
@@ -92,8 +93,8 @@ void Streamer::begin(Model& model, Optimizer& optimizer) {
   }
   const std::vector<stream::StreamedInput> inputs = streamed_inputs(model.main());
   stream::forget_recurrent_states(model.main());
-  const Model plain = optimized_copy(model, target_, false);
-  if (can_wait(plain, stream::plan_stream(plain.main(), inputs))) return;
+  const Model plain = optimized_copy(model, target_, optimizer, false);
+  if (can_wait(plain, stream::plan_stream(plain.main(), inputs), optimizer)) return;
   model = plain;
   stream(model, optimizer);
 }

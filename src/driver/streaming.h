@@ -41,7 +41,7 @@ class Streamer {
 
  private:
   std::vector<stream::StreamedInput> streamed_inputs(const Graph& graph) const;
-  bool can_wait(const Model& model, const stream::Plan& plan) const;
+  bool can_wait(const Model& model, const stream::Plan& plan, const Optimizer& optimizer) const;
 
   const Arguments& arguments_;
   const Target& target_;

@@ -22,8 +22,10 @@ class Optimizer {
   // same, and so does the interface.
   void optimize(Model& model);
 
-  // Sets PassOptions::will_quantize for the calls that follow.
+  const PassOptions& options() const { return options_; }
+  // These two set PassOptions::will_quantize and statistics_version for the calls that follow.
   void expect_quantizing(bool will_quantize) { options_.will_quantize = will_quantize; }
+  void expect_statistics(int64_t version) { options_.statistics_version = version; }
 
   // Changes the interface as PassOptions::io_layout asks; call it once, before optimize().
   void change_io_layout(Model& model);

@@ -31,6 +31,14 @@ struct PassOptions {
   std::optional<Layout> io_layout;
   // Float values will be quantized later, so those with ranges of their own must not be merged.
   bool will_quantize = false;
+  // The version of the statistics file that quantizing will use, if there is one.
+  std::optional<int64_t> statistics_version;
+
+  // Such a file knows a value by all that computes it. So a rewrite that is newer than the file must wait until the
+  // model is quantized; it asks here, with the first version that knew it.
+  bool allows_rewrites_of(int64_t version) const {
+    return !will_quantize || statistics_version.value_or(version) >= version;
+  }
 };
 
 struct PassContext {
@@ -71,7 +79,7 @@ struct Pass {
   std::vector<std::string_view> after;
   std::vector<std::string_view> before;
   Position position = Position::Anywhere;
-  // No file can be written without it, so `only` and `stop_after` let it run. All of Legalize is required.
+  // No right file can be written without it, so `only` and `stop_after` let it run. All of Legalize is required.
   bool is_required = false;
   // Tried in order on each node, until none matches anywhere.
   std::vector<PassRule> rules;

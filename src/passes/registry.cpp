@@ -20,6 +20,7 @@ extern const Pass kMergeClamps;
 extern const Pass kSimplifyArithmetic;
 extern const Pass kRecognizeActivations;
 extern const Pass kRecognizeNorms;
+extern const Pass kRecognizeMaskedSoftmax;
 extern const Pass kFormSplits;
 extern const Pass kMatmulToFullyConnected;
 extern const Pass kMoveActivationsUp;
@@ -38,15 +39,33 @@ extern const Pass kRemoveDuplicates;
 const std::vector<const Pass*>& all_passes() {
   static const std::vector<const Pass*> kInOrder = [] {
     std::vector<const Pass*> passes = {
-        &kRemoveDeadCode,     &kKeepWeightsCompact, &kWidenSmallConstants,
-        &kFoldConstants,      &kRemoveNoOps,        &kMergeConversions,
-        &kMergeTransposes,    &kMergeReshapes,      &kMergeSlices,
-        &kFindShuffles,       &kMergeConcats,       &kMergeReductions,
-        &kMergeClamps,        &kSimplifyArithmetic, &kRecognizeActivations,
-        &kRecognizeNorms,     &kFormSplits,         &kMatmulToFullyConnected,
-        &kMoveActivationsUp,  &kFoldScaleAndShift,  &kFuseActivations,
-        &kFoldWindows,        &kFoldShuffles,       &kRemoveDeadChannels,
-        &kMergeSiblingLayers, &kMovePoolingUp,
+        &kRemoveDeadCode,
+        &kKeepWeightsCompact,
+        &kWidenSmallConstants,
+        &kFoldConstants,
+        &kRemoveNoOps,
+        &kMergeConversions,
+        &kMergeTransposes,
+        &kMergeReshapes,
+        &kMergeSlices,
+        &kFindShuffles,
+        &kMergeConcats,
+        &kMergeReductions,
+        &kMergeClamps,
+        &kSimplifyArithmetic,
+        &kRecognizeActivations,
+        &kRecognizeNorms,
+        &kRecognizeMaskedSoftmax,
+        &kFormSplits,
+        &kMatmulToFullyConnected,
+        &kMoveActivationsUp,
+        &kFoldScaleAndShift,
+        &kFuseActivations,
+        &kFoldWindows,
+        &kFoldShuffles,
+        &kRemoveDeadChannels,
+        &kMergeSiblingLayers,
+        &kMovePoolingUp,
     };
     for (const Pass* pass : legalize_passes()) passes.push_back(pass);
     passes.insert(passes.end(), {&kConvertLayout, &kMinimizeTransposes, &kShareConstants, &kRemoveDuplicates});

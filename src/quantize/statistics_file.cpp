@@ -17,7 +17,6 @@
 namespace sprat {
 namespace {
 
-constexpr int64_t kStatisticsVersion = 1;
 constexpr std::string_view kVersionArray = "sprat_statistics";
 constexpr int64_t kCountColumns = 5, kRangeColumns = 3, kChannelColumns = 7, kBinColumns = 2;
 
@@ -82,10 +81,15 @@ class TableRows {
   int64_t columns_;
 };
 
-std::map<int64_t, ValueStatistics> parse_statistics(const std::vector<NamedTensor>& arrays) {
+int64_t version_of(const std::vector<NamedTensor>& arrays) {
   const int64_t version = *TableRows<int64_t>(arrays, kVersionArray, 1).next();
-  if (version != kStatisticsVersion)
-    unsupported("these statistics have version {}, and this Sprat reads {}", version, kStatisticsVersion);
+  if (version < 1 || version > kStatisticsVersion)
+    unsupported("these statistics have version {}, and this Sprat reads 1 to {}", version, kStatisticsVersion);
+  return version;
+}
+
+std::map<int64_t, ValueStatistics> parse_statistics(const std::vector<NamedTensor>& arrays) {
+  version_of(arrays);
   TableRows<int64_t> counts(arrays, "counts", kCountColumns), bins(arrays, "bins", kBinColumns);
   TableRows<float> ranges(arrays, "ranges", kRangeColumns);
   TableRows<double> channels(arrays, "channels", kChannelColumns);
@@ -125,7 +129,16 @@ bool is_statistics_file(const std::string& path) {
   }
 }
 
-OutputFile write_statistics(std::string path, const Graph& graph, const Statistics& statistics) {
+int64_t statistics_version(const std::string& path) {
+  const Bytes file = map_file(path);
+  try {
+    return version_of(read_npz(file));
+  } catch (const Error& error) {
+    throw error.within(path);
+  }
+}
+
+OutputFile write_statistics(std::string path, const Graph& graph, const Statistics& statistics, int64_t version) {
   Ints counts, bins;
   std::vector<float> ranges;
   std::vector<double> channels;
@@ -142,8 +155,8 @@ OutputFile write_statistics(std::string path, const Graph& graph, const Statisti
       channels.insert(channels.end(), {low.extreme, low.sum, low.squares, high.extreme, high.sum, high.squares, means});
     }
   }
-  const NamedTensor arrays[] = {table_of(kVersionArray, Ints{kStatisticsVersion}, 1),
-                                table_of("counts", counts, kCountColumns), table_of("ranges", ranges, kRangeColumns),
+  const NamedTensor arrays[] = {table_of(kVersionArray, Ints{version}, 1), table_of("counts", counts, kCountColumns),
+                                table_of("ranges", ranges, kRangeColumns),
                                 table_of("channels", channels, kChannelColumns), table_of("bins", bins, kBinColumns)};
   return write_npz(std::move(path), arrays);
 }

@@ -115,7 +115,7 @@ def test_statistics_of_another_model_or_version_are_refused(network, tmp_path):
         2, *network.arguments("--calibration", calibrated(other, "s", other.data))
     )
     arrays = dict(np.load(calibrated(network, "s", network.data)))
-    for change, code in (({"sprat_statistics": np.array([[2]])}, 4), ({"channels": arrays["channels"][:3]}, 3)):
+    for change, code in (({"sprat_statistics": np.array([[3]])}, 4), ({"channels": arrays["channels"][:3]}, 3)):
         np.savez(tmp_path / "changed.npz", **(arrays | change))
         program.refusal(code, *network.arguments("--calibration", tmp_path / "changed.npz"))
 

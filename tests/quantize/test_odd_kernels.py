@@ -45,6 +45,13 @@ def test_a_quantized_division_in_the_source_is_kept_with_a_warning(tmp_path, dty
 
 
 @pytest.mark.parametrize("target", ["litert", "tflm"])
+def test_a_power_with_a_computed_exponent_runs_in_floats(tmp_path, target):
+    body = "base = Relu(a) exponent = Sigmoid(b) y = Pow(base, exponent)"
+    subject = Subject(tmp_path, "float[1,1000] a, float[1,1000] b", body, prepare=lambda x: x + 4)
+    assert score_on(target, subject, "int8")[0] > 25
+
+
+@pytest.mark.parametrize("target", ["litert", "tflm"])
 def test_prelu_runs_on_16_bit_integers(tmp_path, target):
     subject = Subject(tmp_path, "float[1,4,16,16] x", "y = PRelu(x, slopes)", slopes=SLOPES)
     score, names = score_on(target, subject, "int16x8")

@@ -102,6 +102,7 @@ Outcome bench_model(const Arguments& arguments, Notes& notes) {
   const Measurement result = about_file(path, [&] {
     expect_one_signature(model, Format::C);
     Optimizer optimizer({}, target, notes);
+    quantizer.begin(model, optimizer);
     use_integer_operators(model, target, optimizer, false, notes);
     Streamer streamer(arguments, target, notes);
     streamer.begin(model, optimizer);

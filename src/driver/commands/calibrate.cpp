@@ -14,10 +14,18 @@
 namespace sprat {
 namespace {
 
+int64_t oldest_version_among(const std::vector<std::string>& data) {
+  int64_t oldest = kStatisticsVersion;
+  for (const std::string& path : data) {
+    if (is_statistics_file(path)) oldest = std::min(oldest, statistics_version(path));
+  }
+  return oldest;
+}
+
 // The graph as convert would have it when it starts to quantize.
 std::shared_ptr<Graph> graph_to_calibrate(Model& model, const Arguments& arguments, const Target& target,
-                                          Notes& notes) {
-  PassOptions options = {.will_quantize = true};
+                                          int64_t version, Notes& notes) {
+  PassOptions options = {.will_quantize = true, .statistics_version = version};
   if (arguments.choice("io-layout", {"nhwc"})) options.io_layout = Layout::ChannelsLast;
   Optimizer optimizer(options, target, notes);
   if (model.graphs.size() > 1)
@@ -35,8 +43,9 @@ Outcome calibrate_model(const Arguments& arguments, Notes& notes) {
   ReadOptions reading = read_options_from(arguments);
   reading.open_batch_is_one = target.format == Format::C || arguments.has("stream");
   Model model = load_source(path, arguments, reading, notes);
+  const int64_t version = oldest_version_among(arguments.all("data"));
   const std::shared_ptr<Graph> graph =
-      about_file(path, [&] { return graph_to_calibrate(model, arguments, target, notes); });
+      about_file(path, [&] { return graph_to_calibrate(model, arguments, target, version, notes); });
 
   Statistics all(graph->value_limit());
   for (const std::string& data : arguments.all("data")) {
@@ -52,7 +61,7 @@ Outcome calibrate_model(const Arguments& arguments, Notes& notes) {
     }
     for (size_t id = 0; id < all.size(); ++id) all[id].merge(shard[id]);
   }
-  write_files({write_statistics(output, *graph, all)});
+  write_files({write_statistics(output, *graph, all, version)});
 
   int64_t samples = 0, values = 0;
   for (const ValueStatistics& seen : all) {

@@ -96,6 +96,7 @@ class Conversion {
 
  private:
   void optimize(const ExtraPasses& extra_passes) {
+    quantizer_.begin(model_, optimizer_);
     optimizer_.change_io_layout(model_);
     signal_to_noise_ = use_integer_operators(model_, target_, optimizer_, checks_, notes_);
     reference_ = model_.clone();

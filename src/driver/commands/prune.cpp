@@ -126,8 +126,8 @@ class Pruning {
                   "pick one with --signature");
     }
     PassOptions options = {.only = arguments_.list("passes"), .skip = arguments_.list("skip-pass")};
-    options.skip.insert(options.skip.end(),
-                        {"legalize", "layout", "remove-dead-channels", "merge-sibling-layers", "fold-shuffles"});
+    options.skip.insert(options.skip.end(), {"legalize", "layout", "remove-dead-channels", "merge-sibling-layers",
+                                             "fold-shuffles", "recognize-masked-softmax"});
     if (arguments_.choice("io-layout", {"nhwc"})) options.io_layout = Layout::ChannelsLast;
     options.will_quantize = quantizes_;
     Optimizer optimizer(options, target_, notes_);

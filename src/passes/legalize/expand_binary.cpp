@@ -63,6 +63,8 @@ Values power_by_logarithm(const Site& site) {
   const std::optional<double> exponent = uniform_value(y.value);
   const std::optional<double> base = uniform_value(x.value);
   if ((exponent && *exponent != std::floor(*exponent)) || (base && *base > 0)) return {(x(Log) * y)(Exp).value};
+  // What follows selects among values that may be NaN, which integers cannot hold.
+  if (site.options.will_quantize && site.options.allows_rewrites_of(2)) return {};
   // A negative base has only whole powers, and the odd ones are negative.
   const Term parity = y - (y * 0.5)(Floor) * 2;
   const Term sign = where(y(BinaryKind::Equal, y(Floor)), 1 - parity * 2, y.number(std::nan("")));

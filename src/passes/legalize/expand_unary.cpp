@@ -120,7 +120,7 @@ bool has_long_formula(UnaryKind kind) {
 
 Values expand_function(const Site& site) {
   const auto& unary = site.node.as<Unary>();
-  if (site.will_quantize && has_long_formula(unary.kind)) return {};
+  if (site.options.will_quantize && has_long_formula(unary.kind)) return {};
   const Term x{site.b, site.x()};
   return {is_float(site.x()->type().element) ? float_formula(unary, x) : integer_formula(unary.kind, x)};
 }

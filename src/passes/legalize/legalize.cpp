@@ -62,7 +62,7 @@ bool apply_remedy(Diagnosis diagnose, Node& node, Rewriter& rewriter, const Pass
   const Remedy remedy = uses_builtins(context.target) ? diagnose(node, context.target) : nullptr;
   if (remedy == nullptr) return false;
   FoldingRewriter builder(rewriter);
-  const Values results = remedy({node, builder, context.target, context.notes, context.options.will_quantize});
+  const Values results = remedy({node, builder, context.target, context.notes, context.options});
   if (!results.empty()) rewriter.replace(node, results);
   return !results.empty();
 }

@@ -19,7 +19,7 @@ struct Site {
   Builder& b;
   const Target& target;
   Notes& notes;
-  bool will_quantize;
+  const PassOptions& options;
 
   Value* x() const { return node.input(0); }
   const Type& result() const { return node.result()->type(); }
