@@ -56,7 +56,8 @@ std::optional<bool> marks_hidden_rows(const Value* value, const Node& softmax) {
 
 bool is_product_of_matrices(const Value* value) {
   while (const Node* node = value->producer()) {
-    if (node->is<MatMul>() || node->is<FullyConnected>()) return true;
+    // A bias could be a mask.
+    if (node->is<MatMul>() || node->is<FullyConnected>()) return node->input(2) == nullptr;
     const std::optional<ConstantOperation> scaling = as_constant_operation(node);
     const double factor = scaling ? uniform_value(scaling->constant).value_or(0) : 0;
     if (node->is<Reshape>() || node->is<Transpose>()) {

@@ -77,6 +77,7 @@ TEST(RecognizeMaskedSoftmax, KeepsNearMisses) {
       // Here the scores may be infinite themselves.
       {"add(%given, select(%sees, %p, f32[] {-inf}))", kGuards[0]},
       {"select(%sees, %p, f32[] {-inf})", kGuards[3]},
+      {"fully_connected(%q, f32[3,4] random(1), f32[3] {-inf,-inf,-inf})", kGuards[0]},
   };
   for (const auto& [scores, guard] : cases) expect_unchanged("recognize-masked-softmax", attention(scores, guard));
 }
