@@ -1,6 +1,7 @@
 #include "ir/prefetch.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "ir/graph.h"
 
@@ -9,7 +10,9 @@ namespace {
 
 constexpr size_t kCacheLine = 64;
 // How many nodes lie between asking for a pointer and following it.
-constexpr size_t kStep = 4;
+constexpr size_t kStep = 8;
+// A wide node is long enough at work on each value.
+constexpr size_t kMostValues = 4;
 
 void fetch_line(const void* address) {
   __builtin_prefetch(address);
@@ -24,8 +27,6 @@ void fetch(const T* object) {
 
 template <class Visit>
 void visit_values(const Node& node, const Visit& visit) {
-  // A wide node is long enough at work on each value.
-  constexpr size_t kMostValues = 4;
   for (const Values* values : {&node.inputs(), &node.results()}) {
     for (size_t i = 0; i < std::min(values->size(), kMostValues); ++i) {
       if ((*values)[i] != nullptr) visit(*(*values)[i]);
@@ -36,18 +37,23 @@ void visit_values(const Node& node, const Visit& visit) {
 // Each stage finds in the cache what the one before it asked for.
 template <class NodeAt>
 void fetch_in_stages(size_t place, size_t end, const NodeAt& node_at) {
-  if (place + 4 * kStep >= end) return;
-  fetch(&node_at(place + 4 * kStep));
-  const Node& node = node_at(place + 3 * kStep);
+  if (place + 5 * kStep >= end) return;
+  fetch(&node_at(place + 5 * kStep));
+  const Node& node = node_at(place + 4 * kStep);
   fetch_line(node.inputs().data());
   fetch_line(node.results().data());
   fetch_line(node.attributes().address());
-  visit_values(node_at(place + 2 * kStep), [](const Value& value) { fetch(&value); });
-  visit_values(node_at(place + kStep), [](const Value& value) {
+  visit_values(node_at(place + 3 * kStep), [](const Value& value) { fetch(&value); });
+  visit_values(node_at(place + 2 * kStep), [](const Value& value) {
     fetch_line(value.shape().data());
     fetch_line(value.uses().data());
     if (value.constant() != nullptr) fetch(value.constant());
   });
+  for (const Value* input : node_at(place + kStep).inputs() | std::views::take(kMostValues)) {
+    if (input == nullptr || input->constant() == nullptr) continue;
+    fetch_line(input->constant()->type().shape.data());
+    fetch_line(input->constant()->bytes().address());
+  }
 }
 
 }  // namespace

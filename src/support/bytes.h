@@ -32,6 +32,8 @@ class Bytes {
   static Bytes deferred(size_t count, size_t width, std::shared_ptr<const Source> source);
 
   const uint8_t* data() const { return data_ != nullptr || size_ == 0 ? data_ : made(); }
+  // To prefetch. Unlike data(), it makes nothing, and is null for deferred content.
+  const void* address() const { return data_; }
   size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
   std::string_view text() const { return {reinterpret_cast<const char*>(data()), size_}; }

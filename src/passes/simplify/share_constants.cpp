@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "ir/prefetch.h"
 #include "passes/pass.h"
@@ -23,40 +24,44 @@ uint64_t hash_with_scales(const Tensor& tensor) {
   return tensor.hash() + (scales && !scales->scales.empty() ? std::hash<float>()(scales->scales[0]) : 0);
 }
 
-Values constants_in(const Graph& graph) {
-  std::vector<bool> seen(graph.value_limit());
-  Values constants;
-  const std::vector<Node*> nodes = graph.nodes();
-  for (size_t place = 0; const Node* node : nodes) {
-    prefetch_after(nodes, place++);
-    for (Value* input : node->inputs()) {
-      if (input == nullptr || input->constant() == nullptr || seen[input->id()]) continue;
-      seen[input->id()] = true;
-      constants.push_back(input);
-    }
+class DistinctConstants {
+ public:
+  // The earlier one that equals it, or else the value itself, which is then kept.
+  Value* first_equal_to(Value* value) {
+    const Tensor& tensor = *value->constant();
+    const auto [lookalike, is_alone] = unread_.try_emplace(glance_at(tensor), value);
+    if (is_alone) return value;
+    if (Value* earlier = std::exchange(lookalike->second, nullptr))
+      read_[hash_with_scales(*earlier->constant())].push_back(earlier);
+    Values& candidates = read_[hash_with_scales(tensor)];
+    const auto twin =
+        std::ranges::find_if(candidates, [&](const Value* other) { return *other->constant() == tensor; });
+    return twin != candidates.end() ? *twin : candidates.emplace_back(value);
   }
-  return constants;
-}
+
+ private:
+  // By glance; null once a second one has looked the same.
+  std::unordered_map<uint64_t, Value*> unread_;
+  std::unordered_map<uint64_t, Values> read_;
+};
 
 void share_constants(Rewriter& rewriter, const PassContext& /*context*/) {
-  const Values constants = constants_in(rewriter.graph());
-  std::unordered_map<uint64_t, size_t> lookalikes;
-  for (const Value* value : constants) ++lookalikes[glance_at(*value->constant())];
-
-  std::unordered_map<uint64_t, Values> kept;
-  for (Value* value : constants) {
-    if (lookalikes[glance_at(*value->constant())] == 1) continue;
-    Values& candidates = kept[hash_with_scales(*value->constant())];
-    const auto twin =
-        std::ranges::find_if(candidates, [&](const Value* other) { return *other->constant() == *value->constant(); });
-    if (twin == candidates.end()) {
-      candidates.push_back(value);
-      continue;
+  DistinctConstants distinct;
+  std::vector<bool> seen(rewriter.graph().value_limit());
+  const std::vector<Node*> nodes = rewriter.graph().nodes();
+  for (size_t place = 0; Node * node : nodes) {
+    prefetch_after(nodes, place++);
+    for (size_t index = 0; index < node->inputs().size(); ++index) {
+      Value* value = node->input(index);
+      if (value == nullptr || value->constant() == nullptr || seen[value->id()]) continue;
+      seen[value->id()] = true;
+      Value* first = distinct.first_equal_to(value);
+      if (first == value) continue;
+      rewriter.rewrite(*node, [&] {
+        rewriter.replace_uses(*value, *first);
+        return true;
+      });
     }
-    rewriter.rewrite(*value->uses()[0].user, [&] {
-      rewriter.replace_uses(*value, **twin);
-      return true;
-    });
   }
 }
 
