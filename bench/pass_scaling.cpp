@@ -4,9 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstdio>
 #include <ctime>
 #include <stdexcept>
@@ -20,7 +18,7 @@ namespace sprat {
 namespace {
 
 constexpr double kMostGrowth = 15;
-constexpr int kRounds = 3;
+constexpr size_t kRounds = 3;
 
 // A link goes from %x to %y, both f32[1,4,4,4].
 struct Chain {
@@ -80,22 +78,32 @@ double seconds_in_new_process(const Chain& chain, size_t nodes) {
   return seconds;
 }
 
-// A machine's speed drifts, so the sizes take turns, and small ones are repeated until all have done equal work.
-bool scales_linearly(const Chain& chain, size_t most_nodes) {
-  constexpr std::array<size_t, 3> kRepeats = {100, 10, 1};
-  std::array least = {HUGE_VAL, HUGE_VAL, HUGE_VAL};
-  for (int round = 0; round < kRounds; ++round) {
-    for (size_t i = 0; i < kRepeats.size(); ++i) {
-      double total = 0;
-      for (size_t run = 0; run < kRepeats[i]; ++run) total += seconds_in_new_process(chain, most_nodes / kRepeats[i]);
-      least[i] = std::min(least[i], total / static_cast<double>(kRepeats[i]));
-    }
+// Ten runs of each size for one of the next, so that all do equal work.
+constexpr std::array<size_t, 3> kRepeats = {100, 10, 1};
+
+// A shared machine's speed changes from second to second, and best times would come from different moments. So the
+// sizes are closely interleaved, with the largest in the middle of each round, and every run counts.
+std::array<double, 3> mean_seconds(const Chain& chain, size_t most_nodes) {
+  std::array<double, 3> means = {};
+  const auto run = [&](size_t size) {
+    means[size] +=
+        seconds_in_new_process(chain, most_nodes / kRepeats[size]) / static_cast<double>(kRepeats[size] * kRounds);
+  };
+  for (size_t turn = 0; turn < kRounds * kRepeats[0]; ++turn) {
+    run(0);
+    if (turn % 10 == 4) run(1);
+    if (turn % 100 == 49) run(2);
   }
+  return means;
+}
+
+bool scales_linearly(const Chain& chain, size_t most_nodes) {
+  const std::array<double, 3> means = mean_seconds(chain, most_nodes);
   bool is_linear = true;
   for (size_t i = 0; i < kRepeats.size(); ++i) {
-    const std::string growth = i > 0 ? fmt::format("{:.1f}x", least[i] / least[i - 1]) : "";
-    fmt::print("{:14} {:7} nodes {:9.1f} ms {:>7}\n", chain.name, most_nodes / kRepeats[i], least[i] * 1000, growth);
-    is_linear = is_linear && (i == 0 || least[i] <= kMostGrowth * least[i - 1]);
+    const std::string growth = i > 0 ? fmt::format("{:.1f}x", means[i] / means[i - 1]) : "";
+    fmt::print("{:14} {:7} nodes {:9.1f} ms {:>7}\n", chain.name, most_nodes / kRepeats[i], means[i] * 1000, growth);
+    is_linear = is_linear && (i == 0 || means[i] <= kMostGrowth * means[i - 1]);
   }
   return is_linear;
 }
